@@ -53,6 +53,7 @@ BatchBuilder *batch_builder_create(Device *device, const ModelConfig *config, Ba
     if (!builder)
         return NULL;
     BatchLimits filled = batch_limits_filled(limits, device);
+    REQUIRE(batch_tile_count(filled.tokens, filled.windows) <= BATCH_MOST_TILES);
     Arena image = {0};
     lay_out(&image, filled.tokens, filled.windows);
     int longest = MAX_OF(config->vocab_size, MAX_OF(config->max_positions, config->token_types));

@@ -12,7 +12,11 @@
 
 BEGIN_C_LINKAGE
 
-enum { BATCH_TILE_ROWS = 64, BATCH_NO_ANSWER = -1 };
+enum {
+    BATCH_TILE_ROWS = 64,
+    BATCH_MOST_TILES = 65535, /* the greatest height of a GPU's grid */
+    BATCH_NO_ANSWER = -1,
+};
 
 typedef struct {
     uint64_t dropout_key;

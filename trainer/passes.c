@@ -7,8 +7,11 @@ enum {
     GPU_PREDICTION_TOKENS = 16384,
     CPU_PREDICTION_TOKENS = 4096,
     SET_ASIDE_PARTS = 8,   /* beside learning, prediction aims at one such part of the memory */
-    MOST_TOKENS = 1 << 18, /* keeps a pass's tensors within 32-bit indexes */
+    MOST_TOKENS = 1 << 17, /* keeps a pass's tensors within 32-bit indexes */
 };
+
+_Static_assert(MOST_TOKENS / BATCH_TILE_ROWS + MOST_TOKENS / SPECIAL_TOKEN_COUNT < BATCH_MOST_TILES,
+               "a pass of the shortest windows there can be must fit a batch");
 
 WindowList passes_share(WindowList batch, int pass, int passes) {
     int first = (int)((int64_t)batch.count * pass / passes);
