@@ -167,7 +167,7 @@ const Option option_table[] = {
     {REAL(max_memory_gib, IN_MODELS, NULL, 1e-6, 1e6),
      .help = "device memory to stay within (default: what is free)"},
     {INTEGER(max_batch_tokens, IN_MODELS, NULL, 1, INT_MAX),
-     .help = "tokens in one pass of at least a window; more are accumulated"},
+     .help = "tokens in a pass, from a window to 131072; more are accumulated"},
 
     {HEADING("Several ranks")},
     {INTEGER(cpu_ranks, IN_MODELS, NULL, 1, MOST_RANKS),
