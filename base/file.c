@@ -20,7 +20,7 @@ bool file_is_directory(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool cannot_read(const char *path, Error *error) {
+bool file_cannot_read(const char *path, Error *error) {
     if (errno == ENOMEM)
         return FAIL_SYSTEM(
             error, "%s: out of memory while reading it. Free some, or raise any ulimit -v.", path);
@@ -42,7 +42,7 @@ bool file_list(Listing *listing, const char *directory, Error *error) {
     if (listing->count >= 0)
         return true;
     *listing = (Listing){0};
-    return cannot_read(directory, error);
+    return file_cannot_read(directory, error);
 }
 
 void listing_free(Listing *listing) {
@@ -60,7 +60,7 @@ static FILE *open_to_read(const char *path, struct stat *status, Error *error) {
     FILE *stream = fopen(path, "rbe");
     if (stream && fstat(fileno(stream), status) == 0)
         return stream;
-    cannot_read(path, error);
+    file_cannot_read(path, error);
     if (stream)
         fclose(stream);
     return NULL;
@@ -97,7 +97,8 @@ char *file_read_within(const char *path, SizeLimit limit, size_t *size, Error *e
             text = grown;
             *size += fread(text + *size, 1, capacity - *size - 1, stream);
             text[*size] = '\0';
-            ok = ferror(stream) ? cannot_read(path, error) : check_size(*size, limit, path, error);
+            ok = ferror(stream) ? file_cannot_read(path, error)
+                                : check_size(*size, limit, path, error);
         }
     }
     fclose(stream);
@@ -117,7 +118,7 @@ bool file_map(const char *path, MappedFile *file, Error *error) {
     if (ok && status.st_size > 0) {
         size_t size = (size_t)status.st_size;
         void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fileno(stream), 0);
-        ok = bytes != MAP_FAILED || cannot_read(path, error);
+        ok = bytes != MAP_FAILED || file_cannot_read(path, error);
         if (ok)
             *file = (MappedFile){bytes, size};
     }

@@ -21,6 +21,9 @@ static inline Path path_join(const char *directory, const char *name) {
     return path;
 }
 
+/* Fails with what errno says, and a remedy. */
+bool file_cannot_read(const char *path, Error *error);
+
 bool file_exists(const char *path);
 bool file_is_directory(const char *path);
 size_t file_size(const char *path); /* 0 unless it is a regular file */

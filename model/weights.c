@@ -35,7 +35,8 @@ void weights_lay_out(Model *model, Arena *arena, const Device *device, size_t le
     model->packed =
         arena_take(arena, packed_offset(model, device, table->parameters + table->count), 1);
     arena->part = PART_WORKSPACE;
-    model->upload_buffer = arena_take(arena, UPLOAD_VALUES, sizeof(float));
+    if (device->precision != PRECISION_FP32)
+        model->upload_buffer = arena_take(arena, UPLOAD_VALUES, sizeof(float));
 }
 
 void *weights_packed(const Model *model, const Parameter *parameter) {

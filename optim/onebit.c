@@ -27,15 +27,6 @@
 
 #include "optim/state.h"
 
-static const OnebitKernels *kernels_for(const Device *device) {
-#ifdef BERT_SQUAD_HAVE_CUDA
-    if (device->kind == DEVICE_CUDA)
-        return onebit_cuda_kernels();
-#endif
-    REQUIRE(device->kind == DEVICE_CPU);
-    return onebit_cpu_kernels();
-}
-
 static int rank_count(const OptimizerSettings *settings) {
     return settings->collective ? settings->collective->ranks : 1;
 }
@@ -81,9 +72,9 @@ static void decide(Optimizer *optimizer) {
     const OptimizerSettings *settings = &optimizer->settings;
     Device *device = optimizer->model->device;
     LossState *loss = optimizer->model->loss;
-    kernels_for(device)->clip(device, optimizer->norm_parts,
-                              optimizer->model->table->stages * NORM_PARTS, rank_count(settings),
-                              settings->recipe.clip, loss, optimizer->onebit.gradient_factor);
+    optimizer->onebit.kernels->clip(
+        device, optimizer->norm_parts, optimizer->model->table->stages * NORM_PARTS,
+        rank_count(settings), settings->recipe.clip, loss, optimizer->onebit.gradient_factor);
     if (settings->collective)
         settings->collective->all_reduce(settings->collective, &loss->loss, 2, PRECISION_FP32);
     optimizer->kernels->decide(device, &settings->recipe, &loss->sum_of_squares, 1,
@@ -98,7 +89,7 @@ static void work(Optimizer *optimizer, int stage) {
     if (onebit->outgoing)
         into = (Compression){onebit->outgoing + run.first_block,
                              onebit->worker_errors + run.first_block * PARAMETER_BLOCK};
-    kernels_for(device)->work(device, &run, onebit->gradient_factor, into);
+    onebit->kernels->work(device, &run, onebit->gradient_factor, into);
 }
 
 /* Serves the blocks of a stage that lie in this rank's chunk. */
@@ -121,7 +112,7 @@ static void serve(Optimizer *optimizer, int stage, size_t chunk) {
                      .factors = whole.factors};
     Compression into = {onebit->outgoing + first,
                         onebit->server_errors + (first - chunk_start) * PARAMETER_BLOCK};
-    kernels_for(device)->serve(device, &run, into);
+    onebit->kernels->serve(device, &run, into);
 }
 
 void onebit_decide_and_exchange(Optimizer *optimizer) {
@@ -144,7 +135,7 @@ void onebit_update(Optimizer *optimizer, int stage) {
     const Packet *packets = optimizer->onebit.outgoing;
     Device *device = optimizer->model->device;
     UpdateRun run = optimizer_own_run(optimizer, stage);
-    kernels_for(device)->update(device, &run, packets ? packets + run.first_block : NULL);
+    optimizer->onebit.kernels->update(device, &run, packets ? packets + run.first_block : NULL);
 }
 
 bool optimizer_has_errors(const Optimizer *optimizer) {

@@ -6,6 +6,7 @@
 #include "optim/optimizer.h"
 
 typedef struct {
+    const OnebitKernels *kernels;
     bool frozen; /* the warm-up is over */
 
     /* Device memory. With one rank there is only the first. */

@@ -133,13 +133,17 @@ static bool take_memory(Optimizer *optimizer, Error *error) {
     return optimizer->reports && optimizer->states && optimizer->memory && optimizer->host_memory;
 }
 
-static const OptimizerKernels *kernels_for(const Device *device) {
+static void choose_kernels(Optimizer *optimizer) {
 #ifdef BERT_SQUAD_HAVE_CUDA
-    if (device->kind == DEVICE_CUDA)
-        return optimizer_cuda_kernels();
+    if (optimizer->model->device->kind == DEVICE_CUDA) {
+        optimizer->kernels = optimizer_cuda_kernels();
+        optimizer->onebit.kernels = onebit_cuda_kernels();
+        return;
+    }
 #endif
-    REQUIRE(device->kind == DEVICE_CPU);
-    return optimizer_cpu_kernels();
+    REQUIRE(optimizer->model->device->kind == DEVICE_CPU);
+    optimizer->kernels = optimizer_cpu_kernels();
+    optimizer->onebit.kernels = onebit_cpu_kernels();
 }
 
 Optimizer *optimizer_create(Model *model, const OptimizerSettings *settings, const float *weights,
@@ -148,8 +152,8 @@ Optimizer *optimizer_create(Model *model, const OptimizerSettings *settings, con
     Optimizer *optimizer = memory_allocate(1, sizeof *optimizer, error);
     if (!optimizer)
         return NULL;
-    *optimizer =
-        (Optimizer){.model = model, .settings = *settings, .kernels = kernels_for(model->device)};
+    *optimizer = (Optimizer){.model = model, .settings = *settings};
+    choose_kernels(optimizer);
     optimizer->settings.sharded = shard_count(settings) > 1;
     OptimizerProgress start = {.last_overflow = -1,
                                .loss_scale = settings->recipe.loss_scaling.initial,

@@ -1,9 +1,9 @@
 #include "data/reading/contents.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/file.h"
 #include "base/numbers.h"
 #include "data/bulk.h"
 #include "data/meter.h"
@@ -12,16 +12,11 @@ enum { CHUNK_BYTES = 1 << 20 };
 
 #define MOST_PIPE_BYTES ((size_t)4 << 30)
 
-static bool cannot_read(const char *path, Error *error) {
-    return FAIL_INPUT(error, "%s: cannot be read: %s. Check the path and its permissions.", path,
-                      strerror(errno));
-}
-
 static bool check_stream(gzFile stream, size_t size, const char *path, Error *error) {
     int fault = Z_OK;
     gzerror(stream, &fault);
     if (fault == Z_ERRNO)
-        return cannot_read(path, error);
+        return file_cannot_read(path, error);
     if (fault == Z_MEM_ERROR)
         return FAIL_SYSTEM(error, "%s: out of memory while reading it. Free some.", path);
     if (fault != Z_OK)
@@ -69,7 +64,7 @@ static bool load_bytes(Contents *contents, const char *path, bool shows_progress
     struct stat status;
     gzFile stream = stat(path, &status) == 0 ? gzopen(path, "rbe") : NULL;
     if (!stream)
-        return cannot_read(path, error);
+        return file_cannot_read(path, error);
     bool ok = false;
     if (S_ISDIR(status.st_mode) || (status.st_size > 0 && gzdirect(stream))) {
         ok = file_map(path, &contents->file, error);

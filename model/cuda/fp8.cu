@@ -104,11 +104,7 @@ void cuda_update_fp8_scales(Device *base, Fp8Scale *scales, int count, void *ala
     });
 }
 
-/* `saved` holds GELU's argument. */
 void fp8_gelu(CudaDevice &device, const GeluOp &op) {
-    LinearOp up = op.up;
-    up.output = op.saved;
-    cuda_linear(&device, &up);
     const Fp8Tensor &target = op.down.fp8[OPERAND_INPUT];
     with_16_bit_type(device.precision, [&](auto tag) {
         with_gelu(op.gelu, [&](auto kind) {
@@ -119,7 +115,6 @@ void fp8_gelu(CudaDevice &device, const GeluOp &op) {
 }
 
 void fp8_gelu_backward(CudaDevice &device, const GeluOp &op) {
-    cuda_linear_dgrad(&device, &op.down);
     const Fp8Tensor &target = op.up.fp8[OPERAND_D_OUTPUT];
     Launch shape = cast_launch(target);
     with_16_bit_type(device.precision, [&](auto tag) {

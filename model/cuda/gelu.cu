@@ -49,12 +49,12 @@ __global__ void gelu_backward_kernel(const void *d_output, void *saved, int rows
 void cuda_gelu(Device *base, const GeluOp *op) {
     if (hopper_gelu_fits(cuda_of(base), *op))
         return hopper_gelu(cuda_of(base), *op);
-    if (is_fp8(*op))
-        return fp8_gelu(cuda_of(base), *op);
     LinearOp up = op->up;
     if (op->saved)
         up.output = op->saved;
     cuda_linear(base, &up);
+    if (is_fp8(*op))
+        return fp8_gelu(cuda_of(base), *op);
     with_columns(base->precision, up.outputs, [&](auto tag) {
         with_gelu(op->gelu, [&](auto kind) {
             launch(cuda_of(base), gelu_kernel<TYPE_IN(tag), kind.value>,
@@ -68,10 +68,10 @@ void cuda_gelu_backward(Device *base, const GeluOp *op) {
     CudaDevice &device = cuda_of(base);
     if (hopper_gelu_fits(device, *op))
         return hopper_gelu_backward(device, *op);
-    if (is_fp8(*op))
-        return fp8_gelu_backward(device, *op);
     const LinearOp &down = op->down;
     cuda_linear_dgrad(base, &down);
+    if (is_fp8(*op))
+        return fp8_gelu_backward(device, *op);
     Launch shape = patch_launch(down.rows, down.inputs);
     with_columns(device.precision, down.inputs, [&](auto tag) {
         with_gelu(op->gelu, [&](auto kind) {

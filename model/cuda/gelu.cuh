@@ -40,7 +40,7 @@ inline bool is_fp8(const GeluOp &op) {
     return op.up.fp8[OPERAND_INPUT].scale != nullptr;
 }
 
-/* In FP8, GELU is part of the cast. */
+/* In FP8, GELU is part of the cast that follows the GEMM. */
 void fp8_gelu(CudaDevice &device, const GeluOp &op);
 void fp8_gelu_backward(CudaDevice &device, const GeluOp &op);
 

@@ -1,20 +1,8 @@
 /* Threads take whole blocks or fixed parts, so results do not depend on how many there are. */
 #include "optim/kernels.h"
 
-#include "base/denormals.h"
 #include "base/numbers.h"
-
-/* Runs work(args, 0 .. count - 1) on all threads. */
-static void for_each(size_t count, void (*work)(const void *args, size_t index), const void *args) {
-#pragma omp parallel
-    {
-        DenormalMode mode = denormals_flush();
-#pragma omp for nowait
-        for (size_t index = 0; index < count; index++)
-            work(args, index);
-        denormals_restore(mode);
-    }
-}
+#include "optim/cpu/for_each.h"
 
 static void accumulate(Device *device, float *sums, const void *gradients, size_t blocks,
                        bool restart) {

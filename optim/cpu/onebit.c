@@ -1,4 +1,5 @@
 /* Threads take whole blocks, so results do not depend on how many there are. */
+#include "optim/cpu/for_each.h"
 #include "optim/onebit_kernels.h"
 
 static void clip_own(Device *device, const float *parts, int part_count, int ranks, float clip,
@@ -30,40 +31,63 @@ static void compress(float *values, const float *second, Compression into, size_
     into.packets[block] = packet;
 }
 
+typedef struct {
+    const UpdateRun *run;
+    float gradient_factor;
+    Compression into;
+} WorkArgs;
+
+static void work_on_block(const void *context, size_t block) {
+    const WorkArgs *args = context;
+    const UpdateRun *run = args->run;
+    size_t offset = block * PARAMETER_BLOCK;
+    const float *gradients = (const float *)run->gradients + offset;
+    float *first = (float *)run->first + offset;
+    float values[PARAMETER_BLOCK];
+    for (int i = 0; i < PARAMETER_BLOCK; i++)
+        values[i] = own_momentum(first[i], gradients[i] * args->gradient_factor, &run->constants);
+    if (args->into.packets)
+        compress(values, (const float *)run->second + offset, args->into, block);
+    else
+        memcpy(first, values, sizeof values);
+}
+
 static void work(Device *device, const UpdateRun *run, const float *gradient_factor,
                  Compression into) {
     (void)device;
-    if (run->factors->skip)
-        return;
-#pragma omp parallel for
-    for (size_t block = 0; block < run->blocks; block++) {
-        size_t offset = block * PARAMETER_BLOCK;
-        const float *gradients = (const float *)run->gradients + offset;
-        float *first = (float *)run->first + offset;
-        float values[PARAMETER_BLOCK];
-        for (int i = 0; i < PARAMETER_BLOCK; i++)
-            values[i] = own_momentum(first[i], gradients[i] * *gradient_factor, &run->constants);
-        if (into.packets)
-            compress(values, (const float *)run->second + offset, into, block);
-        else
-            memcpy(first, values, sizeof values);
-    }
+    if (!run->factors->skip)
+        for_each(run->blocks, work_on_block, &(WorkArgs){run, *gradient_factor, into});
+}
+
+typedef struct {
+    const ServerRun *run;
+    Compression into;
+} ServeArgs;
+
+static void serve_block(const void *context, size_t block) {
+    const ServeArgs *args = context;
+    const ServerRun *run = args->run;
+    float values[PARAMETER_BLOCK];
+    for (int i = 0; i < PARAMETER_BLOCK; i++)
+        values[i] = mean_of_ranks(run->packets + block, run->stride, run->ranks, i);
+    compress(values, run->second + block * PARAMETER_BLOCK, args->into, block);
 }
 
 static void serve(Device *device, const ServerRun *run, Compression into) {
     (void)device;
-    if (run->factors->skip)
-        return;
-#pragma omp parallel for
-    for (size_t block = 0; block < run->blocks; block++) {
-        float values[PARAMETER_BLOCK];
-        for (int i = 0; i < PARAMETER_BLOCK; i++)
-            values[i] = mean_of_ranks(run->packets + block, run->stride, run->ranks, i);
-        compress(values, run->second + block * PARAMETER_BLOCK, into, block);
-    }
+    if (!run->factors->skip)
+        for_each(run->blocks, serve_block, &(ServeArgs){run, into});
 }
 
-static void update_block(const UpdateRun *run, size_t block, const Packet *packet) {
+typedef struct {
+    const UpdateRun *run;
+    const Packet *packets;
+} UpdateArgs;
+
+static void update_block(const void *context, size_t block) {
+    const UpdateArgs *args = context;
+    const UpdateRun *run = args->run;
+    const Packet *packet = args->packets ? args->packets + block : NULL;
     size_t offset = block * PARAMETER_BLOCK;
     float *master = run->master + offset;
     float *weights = (float *)run->weights + offset;
@@ -84,11 +108,8 @@ static void update_block(const UpdateRun *run, size_t block, const Packet *packe
 
 static void update(Device *device, const UpdateRun *run, const Packet *packets) {
     (void)device;
-    if (run->factors->skip)
-        return;
-#pragma omp parallel for
-    for (size_t block = 0; block < run->blocks; block++)
-        update_block(run, block, packets ? packets + block : NULL);
+    if (!run->factors->skip)
+        for_each(run->blocks, update_block, &(UpdateArgs){run, packets});
 }
 
 const OnebitKernels *onebit_cpu_kernels(void) {

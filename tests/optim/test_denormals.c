@@ -1,5 +1,5 @@
 /* The CPU's optimizer leaves no denormal number behind, which x86 cores are slow to work on. */
-#include "optim/kernels.h"
+#include "optim/onebit_kernels.h"
 #include "tests/support.h"
 
 static void a_moment_that_underflows_is_zero(void **state) {
@@ -22,6 +22,12 @@ static void a_moment_that_underflows_is_zero(void **state) {
     optimizer_cpu_kernels()->adam(NULL, &run);
     assert_true(second[0] == 0);
     assert_near(second[1], 1e-23, 1e-29);
+
+    first[0] = 1e-37F;
+    gradients[0] = 0;
+    run.constants.beta1 = 0.01F;
+    onebit_cpu_kernels()->work(NULL, &run, &(float){1}, (Compression){0});
+    assert_true(first[0] == 0);
 
     volatile float tiny = 1e-30F;
     assert_true(tiny * 1e-10F > 0); /* The caller's own arithmetic is as it was. */
