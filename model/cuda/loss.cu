@@ -3,6 +3,9 @@
 
 namespace {
 
+/* So many threads leave each 64 registers, which a compiler keeps to only if it is told. */
+constexpr int THREADS = WARP * WARP;
+
 /* Writes the gradient of one column of logits, times `weight`, and returns its cross-entropy. */
 __device__ float cross_entropy(const float *logits, float *d_logits, int length, int label,
                                float weight) {
@@ -49,7 +52,7 @@ __device__ float divergence(const float *logits, const float *taught, float *d_l
     return temperature * temperature * lane_sum(sum);
 }
 
-__global__ void loss_kernel(Batch batch, LossOp op) {
+__global__ void __launch_bounds__(THREADS) loss_kernel(Batch batch, LossOp op) {
     wait_for_previous_kernel();
     int lane = threadIdx.x % WARP;
     float weight = batch.header->window_weight / 2;
@@ -84,5 +87,5 @@ __global__ void loss_kernel(Batch batch, LossOp op) {
 } // namespace
 
 void cuda_loss(Device *base, const Batch *batch, const LossOp *op) {
-    launch(cuda_of(base), loss_kernel, {1, WARP * WARP}, *batch, *op);
+    launch(cuda_of(base), loss_kernel, {1, THREADS}, *batch, *op);
 }
