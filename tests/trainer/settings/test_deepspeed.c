@@ -81,6 +81,20 @@ static void robertas_recipes_correct_adams_bias(void **state) {
     }
 }
 
+static void the_fast_recipes_choose_fp8_unless_a_flag_declines(void **state) {
+    (void)state;
+    char *paths[] = {"configs/fast-bert-large.json", "configs/fast-roberta-large.json"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        Result result;
+        Error error = {0};
+        assert_ok(read_file(paths[i], NULL, &result, &error), &error);
+        assert_true(result.options.fp8 && result.options.dropout == 0);
+        assert_int_equal(result.options.moment_bits, MOMENTS_16);
+        assert_ok(read_file(paths[i], "--fp8=false", &result, &error), &error);
+        assert_false(result.options.fp8);
+    }
+}
+
 static double rate_of(const char *folder, const char *text, char *flag) {
     return accepted(folder, text, flag).recipe.schedule.rate;
 }
@@ -272,6 +286,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shipped_recipes_are_the_published_ones),
         cmocka_unit_test(robertas_recipes_correct_adams_bias),
+        cmocka_unit_test(the_fast_recipes_choose_fp8_unless_a_flag_declines),
         scratch_test(a_flag_beats_the_config_which_beats_the_default),
         scratch_test(absent_keys_have_deepspeeds_defaults_and_auto_has_ours),
         scratch_test(the_batch_triple),
