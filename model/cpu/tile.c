@@ -1,5 +1,7 @@
 #include "model/cpu/tile.h"
 
+#include "model/cpu/dot.h"
+
 static inline Floats start_of(const Tile *tile, int row, int vector) {
     return load_floats(tile->start + row * tile->start_stride + vector * LANES);
 }
