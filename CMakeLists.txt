@@ -44,6 +44,7 @@ include(cmake/cuda.cmake)
 foreach(room base tokenizer data model model/checkpoint model/cpu model/cuda optim trainer)
   add_subdirectory(${room})
 endforeach()
+include(cmake/precompile.cmake)
 
 add_subdirectory(docs/man)
 include(cmake/install.cmake)
