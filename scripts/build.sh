@@ -10,7 +10,8 @@
 #   --configure  stop before compiling, with compile_commands.json written
 #
 # nvcc is looked for in CUDA_HOME, on PATH and in /usr/local/cuda. BERT_SQUAD_BUILD_DIR names a
-# folder to use instead of build/.
+# folder to use instead of build/. A new folder is built with Ninja if that is installed, and else
+# with make.
 set -euo pipefail
 source "$(dirname -- "$(readlink -f -- "$0")")/common.sh"
 
@@ -52,6 +53,12 @@ if [[ $cuda == ON && -n $nvcc ]]; then
     rm -rf -- "$cache" "$build_dir/CMakeFiles"
   fi
   cmake_options+=("-DCMAKE_CUDA_COMPILER=$nvcc")
+fi
+
+# Ninja is faster than make, which starts more processes and lets each library wait for those that
+# it links. CMake reads this variable only for a new folder, so an old one keeps its generator.
+if has_command ninja; then
+  export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
 fi
 
 # Every switch is passed every time, or CMake would remember the last build's.

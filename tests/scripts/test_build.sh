@@ -56,6 +56,20 @@ test_switches_reach_cmake() {
   expect_output "unknown option '--relaese'"
 }
 
+test_ninja_is_used_if_it_is_there_and_nothing_else_is_asked_for() {
+  machine 0 apt-get
+  unset CMAKE_GENERATOR
+  # shellcheck disable=SC2016 # The stand-in expands it.
+  fake_command bin/cmake 'echo "generator: ${CMAKE_GENERATOR-default}"'
+  expect_status 0 build
+  expect_output "generator: default"
+  logging_command ninja
+  expect_status 0 build
+  expect_output "generator: Ninja"
+  CMAKE_GENERATOR="Unix Makefiles" expect_status 0 build
+  expect_output "generator: Unix Makefiles"
+}
+
 test_a_gpu_without_nvcc_is_pointed_out() {
   machine 0 apt-get
   fake_command bin/nvidia-smi 'echo "GPU 0: a card"'
