@@ -18,15 +18,28 @@ show_answers() {
   ' "$root/samples/dev-v1.1.json"
 }
 
-require curl:curl jq:jq
-if has_gpu; then
-  "$root/scripts/build.sh"
-else
-  say "this machine has no GPU: building the CPU back end only"
-  "$root/scripts/build.sh" --cpu
-fi
+build() {
+  if has_gpu; then
+    "$root/scripts/build.sh"
+  else
+    say "this machine has no GPU: building the CPU back end only"
+    "$root/scripts/build.sh" --cpu
+  fi
+}
+
 # It was trained to rank passages for a query, so it learns to mark answers from few examples.
-"$root/scripts/download.sh" cross-encoder/ms-marco-MiniLM-L6-v2 "$model"
+# The executable is still being built, so `true` stands in for its check of the tokenizer.
+download() {
+  BERT_SQUAD=true "$root/scripts/download.sh" cross-encoder/ms-marco-MiniLM-L6-v2 "$model"
+}
+
+require curl:curl jq:jq
+# Both run at once, and the download's messages wait in the pipe until the build's are over.
+download 2>&1 | {
+  build </dev/null
+  [[ -e $model/config.json ]] || say "waiting for the pretrained model (91 MB)"
+  cat >&2
+}
 
 # A few hundred questions need a higher rate and more epochs than SQuAD does.
 "$build_dir/bert-squad" train --model_file "$model/model.safetensors" \
