@@ -119,3 +119,9 @@ void activations_lay_out(Activations *activations, Arena *arena, const ModelConf
     if (activations)
         *activations = rest; /* Assignment leaves a flexible array member alone. */
 }
+
+Fp8Tensor activations_fp8(const Model *model, int layer, LayerLinear linear, Fp8Operand operand) {
+    Fp8Tensor tensor = model->activations->layers[layer].fp8[linear][operand];
+    tensor.scale = &model->fp8_scales[layer * FP8_PER_LAYER + linear * OPERAND_COUNT + operand];
+    return tensor;
+}

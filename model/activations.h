@@ -13,10 +13,6 @@
 #include "model/arena.h"
 #include "model/model.h"
 
-typedef enum { LINEAR_QKV, LINEAR_ATTENTION_OUT, LINEAR_UP, LINEAR_DOWN, LINEAR_COUNT } LayerLinear;
-
-enum { FP8_PER_LAYER = LINEAR_COUNT * OPERAND_COUNT };
-
 /* Where a branch joins the residual stream: the tensors of an AddNormOp. */
 typedef struct {
     void *sum; /* first the branch, then the sum, then the branch's gradient */
@@ -46,6 +42,9 @@ struct Activations {
     void *d_scratch; /* [rows, the larger of hidden and intermediate] */
     LayerActivations layers[]; /* all the same in a model that only predicts */
 };
+
+/* A GEMM's operand with its scale. Unless it is the weight, it has the most rows of any batch. */
+Fp8Tensor activations_fp8(const Model *model, int layer, LayerLinear linear, Fp8Operand operand);
 
 /* Cuts the tensors from the arena. `activations` may be NULL, to only measure. */
 void activations_lay_out(Activations *activations, Arena *arena, const ModelConfig *config,

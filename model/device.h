@@ -19,7 +19,7 @@ typedef enum { DEVICE_CPU, DEVICE_CUDA } DeviceKind;
 
 typedef enum {
     STREAM_MAIN,      /* the forward pass, and the backward pass's chain of dgrads */
-    STREAM_GRADIENTS, /* wgrads, which nothing in the backward pass waits for; FP8's weights */
+    STREAM_GRADIENTS, /* wgrads, which nothing in the backward pass waits for */
     STREAM_UPDATE,    /* the optimizer, and traffic between ranks */
     STREAM_COUNT
 } Stream;

@@ -1,25 +1,10 @@
 #include "model/encoder.h"
 
-/* Does nothing unless the GEMM is in FP8. Add-norm and GELU cast what they make themselves. */
-static void cast(Device *device, const LinearOp *op, Fp8Operand operand) {
-    Stream stream = operand == OPERAND_WEIGHT ? STREAM_GRADIENTS : STREAM_MAIN;
-    if (op->fp8[operand].scale)
-        device->ops->cast_fp8(device, stream, &op->fp8[operand], linear_operand(op, operand));
-}
-
-/* In FP8, the stream that is idle in the forward pass casts each layer's weights as soon as the
- * optimizer has made them. */
-static void wait_for_weights(Device *device, const LayerOps *layer, Event *ready) {
-    if (!layer->qkv.fp8[OPERAND_WEIGHT].scale) {
-        device->runtime->wait_event(device, STREAM_MAIN, ready);
-        return;
-    }
-    device->runtime->wait_event(device, STREAM_GRADIENTS, ready);
-    cast(device, &layer->qkv, OPERAND_WEIGHT);
-    cast(device, &layer->attention_out, OPERAND_WEIGHT);
-    cast(device, &layer->feed_forward.up, OPERAND_WEIGHT);
-    cast(device, &layer->feed_forward.down, OPERAND_WEIGHT);
-    device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS);
+/* In FP8, for a layer that no add-norm has just cast its input for. */
+static void cast_input(Device *device, const LayerOps *layer) {
+    const Fp8Tensor *input = &layer->qkv.fp8[OPERAND_INPUT];
+    if (input->scale)
+        device->ops->cast_fp8(device, STREAM_MAIN, input, layer->qkv.input);
 }
 
 /* All of a layer that recomputation repeats. */
@@ -27,7 +12,6 @@ static void layer_forward_to_gelu(Device *device, const Batch *batch, const Laye
     const Ops *ops = device->ops;
     ops->linear(device, &layer->qkv);
     ops->attention(device, batch, &layer->attention);
-    cast(device, &layer->attention_out, OPERAND_INPUT);
     ops->linear(device, &layer->attention_out);
     ops->add_norm(device, batch, &layer->after_attention);
     ops->gelu(device, &layer->feed_forward);
@@ -41,8 +25,6 @@ void encoder_forward(const Pass *pass) {
 
     EmbeddingOps embeddings = wire_embeddings(pass);
     device->runtime->wait_event(device, STREAM_MAIN, model->stage_ready[0]);
-    if (model->settings.fp8 && pass->trains) /* Earlier passes read what the casts overwrite. */
-        device->runtime->wait_stream(device, STREAM_GRADIENTS, STREAM_MAIN);
     ops->embed(device, batch, &embeddings.embed);
     if (model->table->config.embedding_norm)
         ops->add_norm(device, batch, &embeddings.norm);
@@ -55,8 +37,8 @@ void encoder_forward(const Pass *pass) {
     for (int index = 0; index < model->table->config.layers; index++) {
         LayerOps layer = wire_layer(pass, index);
         if (index == 0)
-            cast(device, &layer.qkv, OPERAND_INPUT);
-        wait_for_weights(device, &layer, model->stage_ready[index + 1]);
+            cast_input(device, &layer);
+        device->runtime->wait_event(device, STREAM_MAIN, model->stage_ready[index + 1]);
         layer_forward_to_gelu(device, batch, &layer);
         ops->linear(device, &layer.feed_forward.down);
         ops->add_norm(device, batch, &layer.after_feed_forward);
@@ -86,7 +68,6 @@ static void layer_backward(Device *device, const Batch *batch, const LayerOps *l
     queue_wgrad(device, &layer->attention_out);
     ops->linear_dgrad(device, &layer->attention_out);
     ops->attention_backward(device, batch, &layer->attention);
-    cast(device, &layer->qkv, OPERAND_D_OUTPUT);
     queue_wgrad(device, &layer->qkv);
     ops->linear_dgrad(device, &layer->qkv);
 }
@@ -110,7 +91,7 @@ void encoder_backward(const Pass *pass) {
         if (index < model->settings.recomputed_layers) {
             /* The wgrads of the layer above read what this overwrites. */
             device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS);
-            cast(device, &layer.qkv, OPERAND_INPUT);
+            cast_input(device, &layer);
             layer_forward_to_gelu(device, batch, &layer);
         }
         layer_backward(device, batch, &layer);
@@ -128,6 +109,7 @@ void encoder_backward(const Pass *pass) {
     }
     if (model->table->config.embedding_norm)
         ops->add_norm_backward(device, batch, &embeddings.norm);
+    ops->finish_sums(device);
     ops->embed_backward(device, batch, &embeddings.embed);
     if (model->settings.fp8) {
         device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS); /* Wgrads read them. */

@@ -6,6 +6,8 @@
  *     forward, backward    every cast divides by `unit`, saturates, and raises `amax`
  *     after them           `amax` becomes `peak`, gives the next `unit`, and falls a little
  *
+ * So the weights are cast anew for each micro-batch, and for a step's first by the optimizer.
+ *
  * Invariants:
  *   - A unit is a power of two, so scaling adds no rounding.
  *   - A saturated cast hides no overflow. An `amax` that is not finite makes a gradient NaN, which
@@ -46,6 +48,15 @@ typedef struct {
 } Fp8Tensor;
 
 typedef enum { OPERAND_INPUT, OPERAND_WEIGHT, OPERAND_D_OUTPUT, OPERAND_COUNT } Fp8Operand;
+
+typedef enum { LINEAR_QKV, LINEAR_ATTENTION_OUT, LINEAR_UP, LINEAR_DOWN, LINEAR_COUNT } LayerLinear;
+
+enum { FP8_PER_LAYER = LINEAR_COUNT * OPERAND_COUNT };
+
+/* A layer's matrices, in the order of its stage in the flat buffers. */
+typedef struct {
+    Fp8Tensor matrices[LINEAR_COUNT];
+} Fp8Weights;
 
 static inline Fp8Format fp8_format_of(Fp8Operand operand) {
     return operand == OPERAND_D_OUTPUT ? FP8_E5M2 : FP8_E4M3;

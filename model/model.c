@@ -109,12 +109,23 @@ static void queue_passes(void *context) {
         encoder_backward(&pass);
 }
 
+static void cast_weights(Model *model) {
+    for (int layer = 0; layer < model->table->config.layers; layer++) {
+        model->device->runtime->wait_event(model->device, STREAM_MAIN,
+                                           model->stage_ready[layer + 1]);
+        model_cast_weights(model, layer, STREAM_MAIN);
+    }
+}
+
 void model_train(Model *model, const Batch *batch, Passes passes) {
     REQUIRE(model->gradients);
     require_within_limits(model, batch);
     const Runtime *runtime = model->device->runtime;
     if (batch->header != model->batch.header) /* The graphs hold another builder's addresses. */
         runtime->drop_graphs(model->device, model);
+    if (model->settings.fp8 && passes & PASS_FORWARD && !model->weights_are_cast)
+        cast_weights(model);
+    model->weights_are_cast = false; /* The backward pass changes the scales. */
     model->batch = *batch;
     model->passes = passes;
     uint64_t shape = (uint64_t)batch->rows << 32 | (uint64_t)batch->window_count;

@@ -44,6 +44,7 @@ typedef struct {
     Distillation teacher; /* for the caller to set, before the first backward pass */
     Fp8Scale *fp8_scales; /* all the state that FP8 adds to a run */
     int fp8_scale_count;
+    bool weights_are_cast; /* with today's scales; if not, the next forward pass sees to it */
     /* One of each per stage. A pass waits for `stage_ready` before it touches a stage's weights or
      * gradients, and records `stage_done` when the stage's gradients are complete. */
     Event **stage_ready;
@@ -70,6 +71,11 @@ void model_free(Model *model);
 bool model_set_weights(Model *model, const float *weights, Error *error);
 /* The same, but clears `weights` as it goes, so that the host never holds the model twice. */
 bool model_move_weights(Model *model, float *weights, Error *error);
+
+/* With FP8, these let an optimizer cast each layer's new weights before its `stage_ready`. Having
+ * done so for all, it sets `weights_are_cast`. */
+Fp8Weights model_fp8_weights(const Model *model, int layer);
+void model_cast_weights(const Model *model, int layer, Stream stream);
 
 /* The forward pass without dropout. Returns the [rows, 2] start and end logits in device memory,
  * valid on the main stream until the next pass. */

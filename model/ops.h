@@ -71,6 +71,8 @@ typedef struct {
     const void *d_context;
     void *d_qkv;  /* never the same memory as qkv */
     void *d_bias; /* [3, heads, head_size]: the column sums of d_qkv */
+    /* If it has a scale, each gets the bytes that cast_fp8 would give. d_qkv is then scratch. */
+    Fp8Tensor fp8_context, fp8_d_qkv;
 } AttentionOp;
 
 /* sum = residual + dropout(branch + bias), then normed = LayerNorm(sum) gamma + beta.
@@ -170,6 +172,10 @@ struct Ops {
 
     void (*head)(Device *device, const Batch *batch, const HeadOp *op);
     void (*head_backward)(Device *device, const Batch *batch, const HeadOp *op);
+
+    /* The gradients that are sums over rows, those of all vectors and of the head, are complete
+     * only after this. */
+    void (*finish_sums)(Device *device);
 
     void (*loss)(Device *device, const Batch *batch, const LossOp *op);
 };

@@ -1,6 +1,7 @@
 #include "model/weights.h"
 
 #include "base/memory.h"
+#include "model/activations.h"
 #include "model/ops.h"
 
 /* The most FP32 values that are on the device at once on their way to being rounded. */
@@ -60,6 +61,7 @@ static bool fill(Model *model, const float *weights, float *to_clear, Error *err
     Device *device = model->device;
     const ParameterTable *table = model->table;
     device->runtime->wait_stream(device, STREAM_MAIN, STREAM_UPDATE);
+    model->weights_are_cast = false;
     for (size_t done = 0; done < unpacked_length(model); done += UPLOAD_VALUES) {
         size_t count = MIN_OF(unpacked_length(model) - done, UPLOAD_VALUES);
         upload_run(model, weights, done, count);
@@ -83,4 +85,23 @@ bool model_set_weights(Model *model, const float *weights, Error *error) {
 
 bool model_move_weights(Model *model, float *weights, Error *error) {
     return fill(model, weights, weights, error);
+}
+
+Fp8Weights model_fp8_weights(const Model *model, int layer) {
+    Fp8Weights fp8;
+    for (LayerLinear linear = 0; linear < LINEAR_COUNT; linear++)
+        fp8.matrices[linear] = activations_fp8(model, layer, linear, OPERAND_WEIGHT);
+    return fp8;
+}
+
+void model_cast_weights(const Model *model, int layer, Stream stream) {
+    static const ParameterRole roles[LINEAR_COUNT] = {ROLE_QKV_WEIGHT, ROLE_ATTENTION_OUT_WEIGHT,
+                                                      ROLE_UP_WEIGHT, ROLE_DOWN_WEIGHT};
+    Device *device = model->device;
+    Fp8Weights fp8 = model_fp8_weights(model, layer);
+    for (LayerLinear linear = 0; linear < LINEAR_COUNT; linear++) {
+        size_t offset = parameter_find(model->table, roles[linear], layer)->offset;
+        device->ops->cast_fp8(device, stream, &fp8.matrices[linear],
+                              (char *)model->weights + offset * precision_size(device->precision));
+    }
 }

@@ -198,9 +198,7 @@ static Slot norm_after_feed_forward(const ModelConfig *config, int layer) {
 }
 
 static Fp8Tensor fp8_operand(const Pass *pass, int layer, LayerLinear linear, Fp8Operand operand) {
-    Fp8Tensor tensor = pass->model->activations->layers[layer].fp8[linear][operand];
-    tensor.scale =
-        &pass->model->fp8_scales[layer * FP8_PER_LAYER + linear * OPERAND_COUNT + operand];
+    Fp8Tensor tensor = activations_fp8(pass->model, layer, linear, operand);
     if (operand != OPERAND_WEIGHT)
         tensor.rows = pass->batch->rows;
     return tensor;
@@ -212,6 +210,8 @@ static void use_fp8(const Pass *pass, LayerOps *ops, int layer) {
     for (LayerLinear linear = 0; linear < LINEAR_COUNT; linear++)
         for (Fp8Operand operand = 0; operand < OPERAND_COUNT; operand++)
             linears[linear]->fp8[operand] = fp8_operand(pass, layer, linear, operand);
+    ops->attention.fp8_context = ops->attention_out.fp8[OPERAND_INPUT];
+    ops->attention.fp8_d_qkv = ops->qkv.fp8[OPERAND_D_OUTPUT];
     ops->after_attention.fp8_normed = ops->feed_forward.up.fp8[OPERAND_INPUT];
     ops->after_attention.fp8_d_branch = ops->attention_out.fp8[OPERAND_D_OUTPUT];
     if (layer + 1 < config_of(pass)->layers)

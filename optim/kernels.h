@@ -43,6 +43,9 @@ typedef struct {
                    OptimizerScalars *scalars, LossState *loss);
 
     void (*adam)(Device *device, const UpdateRun *run);
+    /* The same for a run that is one whole layer, and then what model_cast_weights() does, in a
+     * skipped step too. NULL on a device that gains nothing by it. */
+    void (*adam_and_cast)(Device *device, const UpdateRun *run, const Fp8Weights *fp8);
 
     /* LAMB needs whole parameters' norms between advancing the moments and moving the weights.
      * Parameter p is blocks first_blocks[p] up to first_blocks[p + 1]. */

@@ -172,9 +172,26 @@ static void update_bucket(Optimizer *optimizer, int stage) {
                                bucket.own_length * precision_size(device->precision));
 }
 
+/* In FP8, the update of a layer includes its cast. */
+static void update_stage(Optimizer *optimizer, int stage) {
+    const Model *model = optimizer->model;
+    bool casts = model->settings.fp8 && stage > 0;
+    if (casts && optimizer->kernels->adam_and_cast && !optimizer->settings.sharded &&
+        optimizer->settings.recipe.kind != UPDATE_LAMB && !optimizer->onebit.frozen) {
+        UpdateRun run = optimizer_own_run(optimizer, stage);
+        Fp8Weights fp8 = model_fp8_weights(model, stage - 1);
+        optimizer->kernels->adam_and_cast(model->device, &run, &fp8);
+        return;
+    }
+    if (bucket_of(optimizer, stage).length > 0)
+        update_bucket(optimizer, stage);
+    if (casts)
+        model_cast_weights(model, stage - 1, STREAM_UPDATE);
+}
+
 void optimizer_update(Optimizer *optimizer) {
     REQUIRE(!optimizer->collecting);
-    const Model *model = optimizer->model;
+    Model *model = optimizer->model;
     Device *device = model->device;
     if (optimizer->onebit.frozen)
         onebit_decide_and_exchange(optimizer);
@@ -183,10 +200,10 @@ void optimizer_update(Optimizer *optimizer) {
     if (optimizer->settings.recipe.kind == UPDATE_LAMB)
         prepare_lamb(optimizer);
     for (int stage = 0; stage < model->table->stages; stage++) {
-        if (bucket_of(optimizer, stage).length > 0)
-            update_bucket(optimizer, stage);
+        update_stage(optimizer, stage);
         device->runtime->record_event(device, STREAM_UPDATE, model->stage_ready[stage]);
     }
+    model->weights_are_cast = true;
 
     int64_t slot = optimizer->queued_steps++ % OPTIMIZER_REPORTS_KEPT;
     device->runtime->download_async(device, STREAM_UPDATE, &optimizer->reports[slot],

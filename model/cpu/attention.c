@@ -227,10 +227,14 @@ void cpu_attention(Device *device, const Batch *batch, const AttentionOp *op) {
     int shares = DIVIDE_UP(CPU_TASKS_PER_THREAD * cpu->threads, heads);
     cpu_run(cpu, batch->window_count * op->heads * shares, forward_head,
             &(AttentionArgs){batch, op, shares});
+    if (op->fp8_context.scale)
+        cpu_cast_fp8(device, STREAM_MAIN, &op->fp8_context, op->context);
 }
 
 void cpu_attention_backward(Device *device, const Batch *batch, const AttentionOp *op) {
     const Cpu *cpu = cpu_of(device);
     cpu_run(cpu, batch->window_count * op->heads, backward_head, &(AttentionArgs){batch, op, 1});
     cpu_sum_columns(cpu, op->d_qkv, batch->rows, 3 * op->heads * op->head_size, op->d_bias);
+    if (op->fp8_d_qkv.scale)
+        cpu_cast_fp8(device, STREAM_MAIN, &op->fp8_d_qkv, op->d_qkv);
 }

@@ -6,6 +6,11 @@ static void narrow(Device *device, void *target, const float *source, size_t cou
     memmove(target, source, count * sizeof(float));
 }
 
+/* Each operation has finished its own. */
+static void finish_sums(Device *device) {
+    (void)device;
+}
+
 static const Ops OPS = {
     .reserve = cpu_reserve,
     .workspace_bytes = cpu_workspace_bytes,
@@ -27,6 +32,7 @@ static const Ops OPS = {
     .add_norm_backward = cpu_add_norm_backward,
     .head = cpu_head,
     .head_backward = cpu_head_backward,
+    .finish_sums = finish_sums,
     .loss = cpu_loss,
 };
 

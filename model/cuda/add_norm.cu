@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int ROWS = 4;
+constexpr int ROWS = 4; /* It divides the rows of every batch. */
 
 /* Replaces each value by its sum over the threads along x. */
 template <int COUNT>
@@ -16,14 +16,11 @@ __device__ void sum_over_x(float (&values)[COUNT]) {
     __shared__ __align__(16) float shared[MAX_SUMMING_THREADS / WARP][COUNT];
     int warps = blockDim.x / WARP;
     auto *own = shared + threadIdx.y * warps;
-#pragma unroll
-    for (float &value : values)
-        value = lane_sum(value);
+    constexpr int GROUP = WARP / COUNT;
+    float sum = lane_sum<GROUP>(sum_over_groups(values));
     __syncthreads(); /* An earlier call may still be reading. */
-    if (threadIdx.x % WARP == 0)
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            own[threadIdx.x / WARP][i] = values[i];
+    if (threadIdx.x % GROUP == 0)
+        own[threadIdx.x / WARP][threadIdx.x % WARP / GROUP] = sum;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
@@ -75,22 +72,23 @@ __device__ void cast_rows(const Fp8Tensor &tensor, const Pack<T> (&rows)[ROWS], 
         uint2 bytes[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            static_cast<uint2 *>(tensor.values)[Square::at(first_row + r, column, tensor.columns)] =
-                bytes[r] = caster.pack([&](int i) { return rows[r][i]; });
+            in_row<uint2>(tensor, first_row + r, column) = bytes[r] =
+                caster.pack([&](int i) { return rows[r][i]; });
         Pack<float> columns;
         transpose_bytes(bytes, columns.words);
         *reinterpret_cast<Pack<float> *>(words + threadIdx.y * pitch + column) = columns;
     }
     caster.raise_amax();
     __syncthreads();
-    int thread = threadIdx.y * blockDim.x + threadIdx.x, y = thread % blockDim.y;
-    int word = first_row / ROWS - threadIdx.y + y, words_per_column = tensor.rows / ROWS;
-    auto *transposed = static_cast<uint32_t *>(tensor.transposed);
+    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x, y = thread % blockDim.y;
+    int row = first_row + (y - threadIdx.y) * ROWS;
+    if (row >= tensor.rows)
+        return;
 #pragma unroll
     for (int i = 0; i < PACK; i++) {
         int c = thread / blockDim.y + i * blockDim.x;
-        if (word < words_per_column && c < tensor.columns)
-            transposed[size_t(c) * words_per_column + word] = words[y * pitch + c];
+        if (c < tensor.columns)
+            in_column<uint32_t>(tensor, row, c) = words[y * pitch + c];
     }
 }
 
@@ -116,9 +114,7 @@ __device__ void normalize(const AddNormOp &op, C columns, const typename C::Valu
     sum_over_x(squares);
     typename C::Values normed[ROWS] = {};
 #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        if (first_row + r >= rows)
-            break;
+    for (int r = 0; r < ROWS && first_row < rows; r++) {
         float mean = totals[r] * per_value, inverse = rsqrtf(squares[r] * per_value + op.epsilon);
         normed[r] =
             C::Values::of([&](int i) { return (sum[r][i] - mean) * inverse * gamma[i] + beta[i]; });
@@ -139,8 +135,8 @@ __global__ void __launch_bounds__(MAX_SUMMING_THREADS, 2)
     typename C::Values branch[ROWS], residual[ROWS], sum[ROWS];
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
-        branch[r] = columns.load(op.branch, first_row + r, first_row + r < batch.rows);
-        residual[r] = columns.load(op.residual, first_row + r, first_row + r < batch.rows);
+        branch[r] = columns.load(op.branch, first_row + r, first_row < batch.rows);
+        residual[r] = columns.load(op.residual, first_row + r, first_row < batch.rows);
     }
     auto bias = columns.load(op.bias);
     PackDropout dropout(batch, op.dropout, first_row);
@@ -148,7 +144,7 @@ __global__ void __launch_bounds__(MAX_SUMMING_THREADS, 2)
     for (int r = 0; r < ROWS; r++) {
         sum[r] = C::Values::of(
             [&](int i) { return residual[r][i] + dropout.apply(branch[r][i] + bias[i], r, i); });
-        if (first_row + r < batch.rows)
+        if (first_row < batch.rows)
             columns.store(op.sum, first_row + r, sum[r]);
     }
     /* LayerNorm sees the sum as rounded, which is what the backward pass will see. */
@@ -170,10 +166,10 @@ __device__ void backward_rows(const Batch &batch, const AddNormOp &op, C columns
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
         int row = first_row + r;
-        bool normed = op.gamma && row < batch.rows;
+        bool normed = op.gamma && first_row < batch.rows;
         sum[r] = columns.load(op.sum, row, normed);
         d_normed[r] = columns.load(op.d_normed, row, normed);
-        d_sum[r] = columns.load(op.d_sum, row, row < batch.rows);
+        d_sum[r] = columns.load(op.d_sum, row, first_row < batch.rows);
         statistics[r] = normed ? reinterpret_cast<float2 *>(op.statistics)[row] : float2{};
     }
     auto normalized = [&](int r, int i) { return (sum[r][i] - statistics[r].x) * statistics[r].y; };
@@ -194,9 +190,7 @@ __device__ void backward_rows(const Batch &batch, const AddNormOp &op, C columns
     float per_value = 1.0f / op.width;
     typename C::Values rounded[ROWS] = {};
 #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        if (first_row + r >= batch.rows)
-            break;
+    for (int r = 0; r < ROWS && first_row < batch.rows; r++) {
         float d_residual[PACK], d_branch[PACK];
 #pragma unroll
         for (int i = 0; i < PACK; i++) {
@@ -252,6 +246,7 @@ void with_variant(Precision precision, int width, const Fp8Tensor &cast, Use use
 } // namespace
 
 void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op) {
+    REQUIRE(batch->rows % ROWS == 0);
     dim3 block = largest_block(op->width);
     if (!op->fp8_normed.scale)
         block.y = 1;
@@ -265,15 +260,12 @@ void cuda_add_norm_backward(Device *base, const Batch *batch, const AddNormOp *o
     CudaDevice &device = cuda_of(base);
     int parts = MIN_OF(device.multiprocessors, DIVIDE_UP(batch->rows, ROWS));
     Launch shape = {dim3(1, parts), largest_block(op->width)};
+    float *partials = take_partials(device, parts,
+                                    {{op->d_bias, op->width},
+                                     {op->gamma ? op->d_gamma : nullptr, op->width},
+                                     {op->gamma ? op->d_beta : nullptr, op->width}});
     with_variant(device.precision, op->width, op->fp8_d_branch, [&](auto tag, auto fp8) {
         launch(device, add_norm_backward_kernel<TYPE_IN(tag), fp8.value>, shape, *batch, *op,
-               device.partials);
+               partials);
     });
-    ColumnSums sums = {device.partials, PARAMETER_GRADIENTS, parts, op->width, {op->d_bias}};
-    if (op->gamma) {
-        sums.targets[D_GAMMA] = op->d_gamma;
-        sums.targets[D_BETA] = op->d_beta;
-    }
-    if (op->d_bias || op->gamma)
-        finish_column_sums(device, sums);
 }

@@ -41,7 +41,7 @@ struct HeadRows {
     int stride; /* values from a row to the next */
 
     __device__ T *row(int position) const {
-        return first + position * stride;
+        return address_of<T>(first, position, 0, stride);
     }
 };
 

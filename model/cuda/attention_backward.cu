@@ -105,8 +105,8 @@ __global__ void __launch_bounds__(TILE_THREADS, 5)
 #pragma unroll
         for (int piece = 0; piece < TILE_PIECES; piece++)
             if (block.warp_has_rows() && first + piece * PIECE < block.length)
-                coming[piece] =
-                    scratch.d_score<T>(first_tile + first / TILE, piece, block.first_own);
+                coming[piece] = load_last_use(
+                    scratch.d_score<T>(first_tile + first / TILE, piece, block.first_own));
     };
     if (block.length > 0)
         copy(0, 0);
@@ -129,8 +129,10 @@ __global__ void __launch_bounds__(TILE_THREADS, 5)
 
 void fused_attention_backward(CudaDevice &device, const Batch &batch, const AttentionOp &op) {
     REQUIRE(size_t(batch.tile_count) * op.heads <= device.scratch.head_tiles);
-    BackwardScratch scratch = {device.partials, device.d_scores, device.scratch.window_tiles};
     int hidden = op.heads * op.head_size;
+    BackwardScratch scratch = {
+        take_partials(device, batch.tile_count, {{op.d_bias, PARTS * hidden}}), device.d_scores,
+        device.scratch.window_tiles};
     Launch tiles = {dim3(op.heads, batch.tile_count), TILE_THREADS};
     Launch packs = {dim3(DIVIDE_UP(batch.rows * (hidden / PACK), DELTA_PACKS * DELTA_THREADS)),
                     DELTA_THREADS};
@@ -143,5 +145,4 @@ void fused_attention_backward(CudaDevice &device, const Batch &batch, const Atte
             launch(device, keys_kernel<Block>, tiles, batch, op, scratch);
         launch(device, queries_kernel<Block>, tiles, batch, op, scratch);
     });
-    finish_column_sums(device, {device.partials, 1, batch.tile_count, PARTS * hidden, {op.d_bias}});
 }

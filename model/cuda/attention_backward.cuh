@@ -30,8 +30,7 @@ __device__ void store_gradient(const HeadTile<T> &block, Part part, Sums (&resul
     __shared__ float warp_sums[PARTS][TILE_PIECES][PIECES * PIECE];
     float factor = block.keep_scale() * (part == VALUES ? 1 : block.score_scale());
     int warp = threadIdx.x / WARP, warps = DIVIDE_UP(block.length - block.position, PIECE);
-    if (warp < warps)
-        store_rows(block, block.gradient(part), result, {factor, factor}, warp_sums[part][warp]);
+    store_rows<true>(block, part, result, {factor, factor}, warp_sums[part][warp]);
     __syncthreads();
     if (threadIdx.x >= block.head_size)
         return;

@@ -229,6 +229,8 @@ void general_attention(CudaDevice &device, const Batch &batch, const AttentionOp
     with_type(device.precision, [&](auto tag) {
         launch(device, forward_kernel<TYPE_IN(tag)>, shape_of(batch, op), batch, op);
     });
+    if (op.fp8_context.scale)
+        cuda_cast_fp8(&device, STREAM_MAIN, &op.fp8_context, op.context);
 }
 
 void general_attention_backward(CudaDevice &device, const Batch &batch, const AttentionOp &op) {
@@ -237,4 +239,6 @@ void general_attention_backward(CudaDevice &device, const Batch &batch, const At
         launch(device, keys_kernel<TYPE_IN(tag)>, shape_of(batch, op), batch, op);
     });
     sum_columns(device, op.d_qkv, batch.rows, PARTS * op.heads * op.head_size, op.d_bias);
+    if (op.fp8_d_qkv.scale)
+        cuda_cast_fp8(&device, STREAM_MAIN, &op.fp8_d_qkv, op.d_qkv);
 }

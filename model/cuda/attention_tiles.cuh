@@ -13,6 +13,7 @@
 #define MODEL_CUDA_ATTENTION_TILES_CUH
 
 #include "model/cuda/attention.cuh"
+#include "model/cuda/fp8_tile.cuh"
 #include "model/cuda/tensor_cores.cuh"
 
 constexpr int TILE = BATCH_TILE_ROWS, TILE_PIECES = TILE / PIECE, TILE_THREADS = TILE_PIECES * WARP;
@@ -93,30 +94,68 @@ struct FusedBlock : HeadTile<T> {
     }
 };
 
-/* Stores the block's rows of a result, each row of a lane times its factor. If `column_sums` is not
- * NULL, it gets the sums over this warp's rows. */
-template <typename T, int PIECES>
-__device__ void store_rows(const HeadTile<T> &block, HeadRows<T> target, Sums (&result)[PIECES],
-                           const float (&factors)[2], float *column_sums = nullptr) {
+/* Calls put(row of the tile, chunk, values in the order of the registers) for this lane's part of a
+ * result, each of its rows times its factor. If `column_sums` is not NULL, it gets the sums over
+ * the warp's rows. */
+template <typename T, int PIECES, typename Put>
+__device__ void round_rows(const HeadTile<T> &block, Sums (&result)[PIECES],
+                           const float (&factors)[2], float *column_sums, Put put) {
+    int first_own = threadIdx.x / WARP * PIECE, rows = block.length - block.position;
+    if (first_own >= rows)
+        return;
 #pragma unroll
     for (int chunk = 0; chunk < PIECES * PIECE / CHUNK; chunk++) {
         float totals[PACK] = {};
 #pragma unroll
         for (int r = 0; r < 2; r++) {
-            int row = block.position + threadIdx.x / WARP * PIECE + Sums::row(r);
-            auto pack = in_column_order(Pack<T>::of([&](int i) {
-                float value = chunk_value(result, chunk, r, i) * factors[r];
-                if (row < block.length)
-                    totals[i] += value;
-                return value;
-            }));
-            if (row < block.length)
-                reinterpret_cast<Pack<T> *>(target.row(row) + chunk * CHUNK)[threadIdx.x % 4] =
-                    pack;
+            int row = first_own + Sums::row(r);
+            put(row, chunk, Pack<T>::of([&](int i) {
+                    float value = chunk_value(result, chunk, r, i) * factors[r];
+                    if (row < rows)
+                        totals[i] += value;
+                    return value;
+                }));
         }
         if (column_sums)
-            column_sums[chunk * CHUNK + column_in_chunk(Sums::row(0))] = sum_over_quads(totals);
+            column_sums[chunk * CHUNK + column_in_chunk(Sums::row(0))] = sum_over_groups(totals);
     }
+}
+
+/* Stores the block's rows of a part of the GRADIENT, or else of the context. All threads call it,
+ * and meet at a barrier before they do so again. */
+template <bool GRADIENT, typename T, int PIECES>
+__device__ void store_rows(const HeadTile<T> &block, int part, Sums (&result)[PIECES],
+                           const float (&factors)[2], float *column_sums = nullptr) {
+    HeadRows<T> target = GRADIENT ? block.gradient(Part(part)) : block.in(block.op.context);
+    int rows = min(TILE, block.length - block.position);
+    auto store = [&](int row, int chunk, Pack<T> values) {
+        values = in_column_order(values);
+        if (row < rows)
+            reinterpret_cast<Pack<T> *>(target.row(block.position + row) +
+                                        chunk * CHUNK)[threadIdx.x % 4] = values;
+    };
+#if __CUDA_ARCH__ >= 890 /* Older cards need the shared memory for another block. */
+    const Fp8Tensor &fp8 = GRADIENT ? block.op.fp8_d_qkv : block.op.fp8_context;
+    if (fp8.scale) {
+        __shared__ Fp8Tile<PIECES * PIECE> tile;
+        Caster<GRADIENT ? FP8_E5M2 : FP8_E4M3> caster(fp8.scale);
+        round_rows(block, result, factors, column_sums, [&](int row, int chunk, Pack<T> values) {
+            if (!GRADIENT) /* The backward pass reads it. */
+                store(row, chunk, values);
+            if (row < rows)
+#pragma unroll
+                for (int i = 0; i < PACK; i += 2)
+                    tile.template at<uint16_t>(row, chunk * CHUNK + column_in_chunk(i)) =
+                        caster.pair(values[i], values[i + 1]);
+        });
+        caster.raise_amax();
+        __syncthreads();
+        return tile.template store<TILE_THREADS>(fp8, block.first_row + block.position,
+                                                 part * block.hidden + blockIdx.x * block.head_size,
+                                                 rows);
+    }
+#endif
+    round_rows(block, result, factors, column_sums, store);
 }
 
 /* Calls `use` with the Type of the FusedBlock for this operation. */

@@ -1,26 +1,26 @@
-#include "model/cuda/column_sums.cuh"
+#include "model/cuda/ops.cuh"
 
 namespace {
 
-constexpr int FINISH_WARPS = 16;
+constexpr int FINISH_WARPS = 16, FINISH_THREADS = FINISH_WARPS * WARP;
 
 template <typename T>
-__global__ void finish_kernel(__grid_constant__ const ColumnSums sums) {
+__global__ void __launch_bounds__(FINISH_THREADS)
+    finish_kernel(__grid_constant__ const PendingSums pending) {
     __shared__ float shared[FINISH_WARPS][WARP];
     wait_for_previous_kernel();
-    T *target = static_cast<T *>(sums.targets[blockIdx.y]);
-    const float *partials = sums.partials + size_t(blockIdx.y) * sums.parts * sums.width;
+    const auto [partials, target, parts, width] = pending.sums[blockIdx.y];
     int column = blockIdx.x * WARP + threadIdx.x;
-    bool wanted = target && column < sums.width;
+    bool wanted = column < width;
     float sum = 0;
     /* Batches of loads under a condition, not a loop bound, so that they are in flight together. */
     constexpr int BATCH = 10;
-    for (int first = threadIdx.y; wanted && first < sums.parts; first += BATCH * FINISH_WARPS) {
+    for (int first = threadIdx.y; wanted && first < parts; first += BATCH * FINISH_WARPS) {
         float values[BATCH];
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
             int part = first + i * FINISH_WARPS;
-            values[i] = part < sums.parts ? partials[size_t(part) * sums.width + column] : 0;
+            values[i] = part < parts ? partials[size_t(part) * width + column] : 0;
         }
 #pragma unroll
         for (float value : values)
@@ -32,7 +32,7 @@ __global__ void finish_kernel(__grid_constant__ const ColumnSums sums) {
         return;
     for (int y = 1; y < FINISH_WARPS; y++)
         sum += shared[y][threadIdx.x];
-    target[column] = T(sum);
+    static_cast<T *>(target)[column] = T(sum);
 }
 
 template <typename C>
@@ -52,18 +52,40 @@ __global__ void partials_kernel(const void *tensor, int rows, int width, float *
 
 } // namespace
 
-void finish_column_sums(CudaDevice &device, const ColumnSums &sums) {
-    const float *end = sums.partials + size_t(sums.count) * sums.parts * sums.width;
-    REQUIRE(end <= device.partials + device.scratch.partials);
-    Launch shape = {dim3(DIVIDE_UP(sums.width, WARP), sums.count), dim3(WARP, FINISH_WARPS)};
-    with_type(device.precision,
-              [&](auto tag) { launch(device, finish_kernel<TYPE_IN(tag)>, shape, sums); });
+void cuda_finish_sums(Device *base) {
+    CudaDevice &device = cuda_of(base);
+    const PendingSums &pending = device.pending;
+    Launch shape = {dim3(DIVIDE_UP(pending.widest, WARP), pending.count), dim3(WARP, FINISH_WARPS)};
+    if (pending.count > 0)
+        with_type(device.precision,
+                  [&](auto tag) { launch(device, finish_kernel<TYPE_IN(tag)>, shape, pending); });
+    device.pending = {};
+}
+
+float *take_partials(CudaDevice &device, int parts, std::initializer_list<SumTarget> targets) {
+    PendingSums &pending = device.pending;
+    size_t size = 0;
+    for (SumTarget target : targets)
+        size += size_t(parts) * target.width;
+    REQUIRE(size <= device.scratch.partials);
+    if (pending.used + size > device.scratch.partials ||
+        pending.count + targets.size() > COUNT_OF(pending.sums))
+        cuda_finish_sums(&device);
+    float *first = device.partials + pending.used, *next = first;
+    pending.used += ROUND_UP(size, PACK);
+    for (SumTarget target : targets) {
+        if (target.values)
+            pending.sums[pending.count++] = {next, target.values, parts, target.width};
+        pending.widest = MAX_OF(pending.widest, target.width);
+        next += size_t(parts) * target.width;
+    }
+    return first;
 }
 
 void sum_columns(CudaDevice &device, const void *tensor, int rows, int width, void *target) {
     Launch shape = patch_launch(rows, width);
+    float *partials = take_partials(device, int(shape.grid.y), {{target, width}});
     with_columns(device.precision, width, [&](auto tag) {
-        launch(device, partials_kernel<TYPE_IN(tag)>, shape, tensor, rows, width, device.partials);
+        launch(device, partials_kernel<TYPE_IN(tag)>, shape, tensor, rows, width, partials);
     });
-    finish_column_sums(device, {device.partials, 1, int(shape.grid.y), width, {target}});
 }

@@ -1,8 +1,11 @@
 /* Sums over all rows, such as bias gradients, in a fixed order and without reading the tensor
  * again: the kernel that makes the rows leaves one partial sum per block in `device.partials`, and
- * a small second kernel adds those up. */
+ * a small second kernel adds those up. That one is all latency, so it waits until it has the sums
+ * of many operations to do at once. */
 #ifndef MODEL_CUDA_COLUMN_SUMS_CUH
 #define MODEL_CUDA_COLUMN_SUMS_CUH
+
+#include <initializer_list>
 
 #include "model/cuda/values.cuh"
 
@@ -52,15 +55,16 @@ __device__ inline int patch_row(int step) {
     return blockIdx.y * PATCH_ROWS + step * PATCH_WARPS + threadIdx.y;
 }
 
-struct ColumnSums {
-    const float *partials; /* [count, parts, width] */
-    int count, parts, width;
-    void *targets[3]; /* [width] each, in the device's precision; NULL to leave one out */
+struct SumTarget {
+    void *values; /* [width], in the device's precision; NULL to leave this sum out */
+    int width;
 };
 
-void finish_column_sums(CudaDevice &device, const ColumnSums &sums);
+/* Returns room for one [parts, width] after another, which the next kernel must fill. The targets
+ * have their sums after cuda_finish_sums(), if not before. */
+float *take_partials(CudaDevice &device, int parts, std::initializer_list<SumTarget> targets);
 
-/* Both steps, for a tensor whose kernel left no partials. */
+/* For a tensor whose kernel left no partials. */
 void sum_columns(CudaDevice &device, const void *tensor, int rows, int width, void *target);
 
 #endif

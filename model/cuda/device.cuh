@@ -20,6 +20,17 @@ struct ScratchSize {
     int window_tiles;  /* tiles of the longest window */
 };
 
+/* Column sums that still lie in parts: see column_sums.cuh. */
+struct PendingSums {
+    struct {
+        const float *partials; /* [parts, width] */
+        void *target;
+        int parts, width;
+    } sums[32];
+    int count, widest;
+    size_t used; /* values of the device's `partials` */
+};
+
 struct CachedGraph {
     void *context;
     uint64_t key;
@@ -51,6 +62,7 @@ struct CudaDevice : Device {
     float *partials; /* of column sums */
     void *d_scores;  /* attention's dS, between two kernels */
     ScratchSize scratch;
+    PendingSums pending;
 
     Error failure; /* the first one */
 };
@@ -100,7 +112,10 @@ constexpr size_t MOST_SHARED_BYTES = (CAPABILITY == 90   ? 227
                                                          : 64)
                                      << 10;
 
-/* nvcc 12.0 rejects designators that skip a member with a default, and garbles those in a
+/* A kernel whose block may have over 256 threads needs __launch_bounds__, or a compiler may give it
+ * more registers than a multiprocessor has.
+ *
+ * nvcc 12.0 rejects designators that skip a member with a default, and garbles those in a
  * template's call, so this is mostly filled in by position. */
 struct Launch {
     dim3 grid, block;

@@ -25,7 +25,8 @@ __global__ void embed_kernel(Batch batch, EmbedOp op) {
 /* A block adds up one group of rows that share an entry, which needs no atomics and so has a fixed
  * order. Its threads split the columns by x and the group's rows by y. */
 template <typename C>
-__global__ void scatter_kernel(BatchLookup lookup, const void *d_sum, void *d_table, int width) {
+__global__ void __launch_bounds__(MAX_SUMMING_THREADS)
+    scatter_kernel(BatchLookup lookup, const void *d_sum, void *d_table, int width) {
     wait_for_previous_kernel();
     int begin = lookup.group_starts[blockIdx.x], end = lookup.group_starts[blockIdx.x + 1];
     if (begin == end)

@@ -14,8 +14,8 @@ Launch cast_launch(const Fp8Tensor &tensor, Stream stream = STREAM_MAIN) {
 }
 
 __device__ Square own_square() {
-    return Square(blockIdx.y * FP8_MULTIPLE,
-                  blockIdx.x * FP8_MULTIPLE + threadIdx.x / WARP * Square::WARP_COLUMNS);
+    return Square::in_tile(blockIdx.y * FP8_MULTIPLE,
+                           blockIdx.x * FP8_MULTIPLE + threadIdx.x / WARP * Square::WARP_COLUMNS);
 }
 
 /* Casts value(r, c) for the square's rows and columns, calling it once for each. */
@@ -73,7 +73,8 @@ __global__ void __launch_bounds__(CAST_THREADS)
 }
 
 template <typename T>
-__global__ void update_scales_kernel(Fp8Scale *scales, int count, T *alarm) {
+__global__ void __launch_bounds__(MAX_SUMMING_THREADS)
+    update_scales_kernel(Fp8Scale *scales, int count, T *alarm) {
     wait_for_previous_kernel();
     bool finite = true;
     for (int i = threadIdx.x; i < count; i += blockDim.x)
@@ -117,12 +118,11 @@ void fp8_gelu(CudaDevice &device, const GeluOp &op) {
 void fp8_gelu_backward(CudaDevice &device, const GeluOp &op) {
     const Fp8Tensor &target = op.up.fp8[OPERAND_D_OUTPUT];
     Launch shape = cast_launch(target);
+    float *partials = take_partials(device, int(shape.grid.y), {{op.d_bias, target.columns}});
     with_16_bit_type(device.precision, [&](auto tag) {
         with_gelu(op.gelu, [&](auto kind) {
             launch(device, gelu_backward_cast_kernel<TYPE_IN(tag), kind.value>, shape, target,
-                   op.saved, op.down.d_input, device.partials);
+                   op.saved, op.down.d_input, partials);
         });
     });
-    finish_column_sums(device,
-                       {device.partials, 1, int(shape.grid.y), target.columns, {op.d_bias}});
 }

@@ -67,6 +67,18 @@ struct Caster {
     }
 };
 
+/* Some neighbouring bytes of a row, and of a column. */
+template <typename Bytes>
+__device__ inline Bytes &in_row(const Fp8Tensor &tensor, int row, int column) {
+    return *reinterpret_cast<Bytes *>(address_of<char>(tensor.values, row, column, tensor.columns));
+}
+
+template <typename Bytes>
+__device__ inline Bytes &in_column(const Fp8Tensor &tensor, int row, int column) {
+    return *reinterpret_cast<Bytes *>(
+        address_of<char>(tensor.transposed, column, row, tensor.rows));
+}
+
 /* Turns four rows of PACK bytes into PACK columns of four. */
 __device__ inline void transpose_bytes(const uint2 *rows, uint32_t (&columns)[PACK]) {
 #pragma unroll
@@ -90,37 +102,37 @@ struct Square {
     int row, column; /* of its first value */
 
     /* This lane's, in the tile that starts there. */
-    __device__ Square(int warp_row, int warp_column)
-        : row(warp_row + threadIdx.x % WARP / LANES_ACROSS * SIDE),
-          column(warp_column + threadIdx.x % LANES_ACROSS * SIDE) {}
+    __device__ static Square in_tile(int warp_row, int warp_column) {
+        int lane = threadIdx.x % WARP;
+        return {warp_row + lane / LANES_ACROSS * SIDE, warp_column + lane % LANES_ACROSS * SIDE};
+    }
 
     template <typename T>
     __device__ void load(Pack<T> (&rows)[SIDE], const void *tensor, int width) const {
 #pragma unroll
         for (int r = 0; r < SIDE; r++)
-            rows[r] = *reinterpret_cast<const Pack<T> *>(static_cast<const T *>(tensor) +
-                                                         size_t(row + r) * width + column);
+            rows[r] = *reinterpret_cast<Pack<T> *>(address_of<T>(tensor, row + r, column, width));
     }
 
     /* bytes_of(r) gives row r, and is called once for each. */
     template <typename Bytes>
     __device__ void store(const Fp8Tensor &tensor, Bytes bytes_of) const {
+        store_transposed(
+            tensor, [&](int r) { return in_row<uint2>(tensor, row + r, column) = bytes_of(r); });
+    }
+
+    template <typename Bytes>
+    __device__ void store_transposed(const Fp8Tensor &tensor, Bytes bytes_of) const {
         uint2 rows[SIDE];
-        auto *values = static_cast<uint2 *>(tensor.values) + at(row, column, tensor.columns);
 #pragma unroll
         for (int r = 0; r < SIDE; r++)
-            values[r * (tensor.columns / SIDE)] = rows[r] = bytes_of(r);
+            rows[r] = bytes_of(r);
         uint32_t upper[SIDE], lower[SIDE];
         transpose_bytes(rows, upper);
         transpose_bytes(rows + SIDE / 2, lower);
-        auto *transposed = static_cast<uint2 *>(tensor.transposed) + at(column, row, tensor.rows);
 #pragma unroll
         for (int c = 0; c < SIDE; c++)
-            transposed[c * (tensor.rows / SIDE)] = {upper[c], lower[c]};
-    }
-
-    __device__ static size_t at(int line, int place, int width) {
-        return (size_t(line) * width + place) / SIDE;
+            in_column<uint2>(tensor, row, column + c) = {upper[c], lower[c]};
     }
 };
 

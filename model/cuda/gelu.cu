@@ -73,11 +73,11 @@ void cuda_gelu_backward(Device *base, const GeluOp *op) {
     if (is_fp8(*op))
         return fp8_gelu_backward(device, *op);
     Launch shape = patch_launch(down.rows, down.inputs);
+    float *partials = take_partials(device, int(shape.grid.y), {{op->d_bias, down.inputs}});
     with_columns(device.precision, down.inputs, [&](auto tag) {
         with_gelu(op->gelu, [&](auto kind) {
             launch(device, gelu_backward_kernel<TYPE_IN(tag), kind.value>, shape, down.d_input,
-                   op->saved, down.rows, down.inputs, device.partials);
+                   op->saved, down.rows, down.inputs, partials);
         });
     });
-    finish_column_sums(device, {device.partials, 1, int(shape.grid.y), down.inputs, {op->d_bias}});
 }

@@ -29,6 +29,32 @@ __device__ inline GeluPoint gelu_at(float x) {
     }
 }
 
+struct GeluPair {
+    __half2 value, slope;
+};
+
+/* For results that go to FP8: two at once in FP16, at half the instructions. Both polynomials are
+ * minimax fits on [0, 5], of log2 of the normal tail and of the density over that tail. Beyond
+ * FP16's own rounding the value is good to 3e-4, which is less than the two forms of GELU differ
+ * by, and the slope to 1.1e-3. */
+__device__ inline GeluPair gelu_for_fp8([[maybe_unused]] __half2 x) {
+#if __CUDA_ARCH__ >= 890
+    auto both = [](float value) { return __float2half2_rn(value); };
+    __half2 size = __hmin2(__habs2(x), both(8));
+    __half2 tail = __hfma2(size, both(0.003807f), both(-0.04422f));
+    tail = __hfma2(size, tail, both(-0.4668f));
+    tail = __hfma2(size, tail, both(-1.1494f));
+    tail = __hfma2(size, tail, both(-1));
+    asm("ex2.approx.f16x2 %0, %0;" : "+r"(reinterpret_cast<uint32_t &>(tail)));
+    __half2 hazard = __hfma2(size, __hfma2(size, both(0.05502f), both(0.6836f)), both(0.7871f));
+    __half2 positive = __hgt2(x, both(0));
+    __half2 below = __hfma2(__hfma2(positive, both(-2), both(1)), tail, positive);
+    return {__hmul2(x, below), __hfma2(__hmul2(x, tail), hazard, below)};
+#else
+    return {};
+#endif
+}
+
 /* Calls `use` with `kind` as a compile-time constant. */
 template <typename Use>
 void with_gelu(Gelu kind, Use use) {

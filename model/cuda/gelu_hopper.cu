@@ -8,116 +8,23 @@
  *     backward   d_output W_down (dgrad) ------------------> times --+--> dz, over `saved`
  *                                                                    +--> column sums --> d_bias
  *
- * In FP8, gelu(z) and dz are cast as they are made, and never exist in 16 bits.
+ * In FP8, gelu(z) and dz are cast as they are made, and never reach memory in 16 bits. One cheaper
+ * formula then serves for both forms of GELU.
  *
  * Invariants:
  *   - `saved` holds GELU's slope, where gelu.cu keeps its argument. So hopper_gelu_fits() must give
  *     both passes the same answer.
  *   - Both GEMMs have the same output tiles, and a slope is read by the lane with the same place in
  *     the tile as the one that wrote it. Within every 32 columns, slopes can therefore stay in the
- *     order of its registers. The output and dz are in column order.
- *   - A lane writes dz over the very bytes whose slopes it has fetched.
+ *     order of its registers, and in FP8 throughout. The output and dz are in column order.
+ *   - In 16 bits, a lane writes dz over the very bytes whose slopes it has fetched.
  *   - Rows past the end count as zeros in the column sums, and are never stored. In FP8 they add
  *     gelu(bias) to the magnitudes seen, which can only make a scale more careful. */
-#include "model/cuda/fp8.cuh"
-#include "model/cuda/gelu.cuh"
-#include "model/cuda/hopper_gemm.cuh"
+#include "model/cuda/gelu_writers.cuh"
 
 namespace {
 
-using hopper::TilePlace, hopper::TileSums;
-
-/* A lane has LANE_ROWS rows of a tile, and in each one pack's worth of every CHUNK columns. */
-constexpr int LANE_ROWS = 4, CHUNKS = hopper::TILE / CHUNK;
-
-__device__ int lane_row(TilePlace tile, int r) {
-    return tile.row + r / 2 * BOX + threadIdx.x % WARPGROUP / WARP * PIECE + Sums::row(r % 2);
-}
-
-template <typename T>
-struct Tensor {
-    void *values;
-    int rows, columns;
-
-    __device__ bool has(TilePlace tile, int r) const {
-        return lane_row(tile, r) < rows;
-    }
-
-    __device__ Pack<T> &pack(TilePlace tile, int r, int chunk) const {
-        T *row = static_cast<T *>(values) + size_t(lane_row(tile, r)) * columns;
-        return reinterpret_cast<Pack<T> *>(row + tile.column + chunk * CHUNK)[threadIdx.x % 4];
-    }
-};
-
-struct Fp8Target {
-    Fp8Tensor tensor;
-    const Fp8Scale *left, *right; /* of the GEMM's operands */
-};
-
-/* A writer takes one tile's results to the target of its own kind. It gets them from put(), in the
- * order of the registers, and `unit` is the true value of a sum of 1. */
-template <typename T>
-struct Writer {
-    using Left = T;
-    static constexpr float unit = 1;
-    const Tensor<T> &target;
-
-    __device__ Writer(const Tensor<T> &tensor, const Fp8Target &) : target(tensor) {}
-
-    template <typename Value>
-    __device__ void put(TilePlace tile, int r, int chunk, Value value) {
-        auto pack = in_column_order(Pack<T>::of(value));
-        if (target.has(tile, r))
-            target.pack(tile, r, chunk) = pack;
-    }
-
-    __device__ void finish(TilePlace) {}
-};
-
-/* Gathers the tile's bytes in shared memory, from where each lane takes whole squares. */
-template <Fp8Format FORMAT>
-struct Fp8Writer {
-    using Left = std::conditional_t<FORMAT == FP8_E4M3, __nv_fp8_e4m3, __nv_fp8_e5m2>;
-    const Fp8Tensor &tensor;
-    Caster<FORMAT> caster;
-    float unit;
-
-    template <typename T>
-    __device__ Fp8Writer(const Tensor<T> &, const Fp8Target &target)
-        : tensor(target.tensor), caster(tensor.scale),
-          unit(target.left->unit * target.right->unit) {}
-
-    /* Swizzled, so that neither a row of squares nor a column of them shares a bank. */
-    __device__ static uint2 &staged(int row, int pack) {
-        __shared__ uint2 tiles[2][hopper::TILE][hopper::TILE / PACK];
-        static_assert(sizeof tiles + hopper::SHARED_BYTES <= MOST_SHARED_BYTES<90>);
-        return tiles[threadIdx.x / WARPGROUP][row][pack ^ (row & 7) ^ (row >> 1 & 12)];
-    }
-
-    template <typename Value>
-    __device__ void put(TilePlace tile, int r, int chunk, Value value) {
-#pragma unroll
-        for (int i = 0; i < PACK; i += 2) {
-            uint2 &bytes = staged(lane_row(tile, r) - tile.row, chunk * CHUNK / PACK + i / 2);
-            reinterpret_cast<uint16_t *>(&bytes)[threadIdx.x % 4] =
-                caster.pair(value(i), value(i + 1));
-        }
-    }
-
-    __device__ void finish(TilePlace tile) {
-        caster.raise_amax();
-        hopper::sync_consumer();
-        int column = tile.column + threadIdx.x % WARPGROUP / WARP * Square::WARP_COLUMNS;
-#pragma unroll
-        for (int row = 0; row < hopper::TILE; row += Square::WARP_ROWS) {
-            Square square(tile.row + row, column);
-            if (tile.row + row < tensor.rows)
-                square.store(tensor, [&](int r) {
-                    return staged(square.row - tile.row + r, (square.column - tile.column) / PACK);
-                });
-        }
-    }
-};
+using namespace hopper;
 
 template <typename T, Gelu KIND, typename Output>
 struct GeluEpilogue {
@@ -146,19 +53,15 @@ struct GeluEpilogue {
 
     __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched) const {
         Output &output = fetched.output;
-        Tensor<T> slopes = {saved, values.rows, values.columns};
+        typename Output::Slopes slopes = {saved, values.rows, values.columns};
 #pragma unroll
         for (int r = 0; r < LANE_ROWS; r++)
 #pragma unroll
             for (int chunk = 0; chunk < CHUNKS; chunk++) {
-                GeluPoint points[PACK];
-#pragma unroll
-                for (int i = 0; i < PACK; i++)
-                    points[i] =
-                        gelu_at<KIND>(chunk_value(sums[r / 2], chunk, r % 2, i) * output.unit +
-                                      fetched.biases[chunk][i]);
-                auto slope = Pack<T>::of([&](int i) { return points[i].slope; });
-                output.put(tile, r, chunk, [&](int i) { return points[i].value; });
+                auto slope = output.template put_gelu<KIND>(tile, r, chunk, [&](int i) {
+                    return chunk_value(sums[r / 2], chunk, r % 2, i) * output.unit +
+                           fetched.biases[chunk][i];
+                });
                 if (slopes.has(tile, r) && saved)
                     slopes.pack(tile, r, chunk) = slope;
             }
@@ -170,13 +73,13 @@ template <typename T, typename Output>
 struct GeluBackwardEpilogue {
     using Left = typename Output::Left;
     static constexpr Depth RIGHT = sizeof(Left) == 1 ? Depth::ALONG_ROWS : Depth::ACROSS_ROWS;
-    Tensor<T> slopes;
+    typename Output::Slopes slopes;
     Fp8Target fp8;
     float *partials; /* one row for each warp of each row of tiles */
 
     struct Fetched {
         Output output;
-        Pack<T> slopes[LANE_ROWS][CHUNKS];
+        typename Output::Slopes::Values slopes[LANE_ROWS][CHUNKS];
     };
 
     __device__ Fetched fetch(TilePlace tile) const {
@@ -205,7 +108,7 @@ struct GeluBackwardEpilogue {
                     return gradient;
                 });
             int column = tile.column + chunk * CHUNK + column_in_chunk(Sums::row(0));
-            partials[part * slopes.columns + column] = sum_over_quads(totals);
+            partials[part * slopes.columns + column] = sum_over_groups(totals);
         }
         output.finish(tile);
     }
@@ -220,38 +123,38 @@ void forward(CudaDevice &device, const GeluOp &op) {
         {op.down.fp8[OPERAND_INPUT], input.scale, weight.scale},
         op.saved,
         up.bias};
-    hopper::gemm(device, is_fp8(op) ? input.values : up.input,
-                 is_fp8(op) ? weight.values : up.weight, up.rows, up.outputs, up.inputs, epilogue);
+    gemm(device, is_fp8(op) ? input.values : up.input, is_fp8(op) ? weight.values : up.weight,
+         up.rows, up.outputs, up.inputs, epilogue);
 }
 
 template <typename T, typename Output>
 void backward(CudaDevice &device, const GeluOp &op) {
     const LinearOp &down = op.down;
     const Fp8Tensor &d_output = down.fp8[OPERAND_D_OUTPUT], &weight = down.fp8[OPERAND_WEIGHT];
+    int parts = ROUND_UP(down.rows, TILE) / PATCH_ROWS;
     GeluBackwardEpilogue<T, Output> epilogue = {
         {op.saved, down.rows, down.inputs},
         {op.up.fp8[OPERAND_D_OUTPUT], d_output.scale, weight.scale},
-        device.partials};
-    hopper::gemm(device, is_fp8(op) ? d_output.values : down.d_output,
-                 is_fp8(op) ? weight.transposed : down.weight, down.rows, down.inputs, down.outputs,
-                 epilogue);
+        take_partials(device, parts, {{op.d_bias, down.inputs}})};
+    gemm(device, is_fp8(op) ? d_output.values : down.d_output,
+         is_fp8(op) ? weight.transposed : down.weight, down.rows, down.inputs, down.outputs,
+         epilogue);
 }
 
 } // namespace
 
 bool hopper_gelu_fits(const CudaDevice &device, const GeluOp &op) {
     int value_size = is_fp8(op) ? 1 : 2;
-    return hopper::gemm_fits(device, op.up.outputs, op.up.inputs * value_size) &&
-           hopper::gemm_fits(device, op.down.inputs, op.down.outputs * value_size) && op.up.bias;
+    return gemm_fits(device, op.up.outputs, op.up.inputs * value_size) &&
+           gemm_fits(device, op.down.inputs, op.down.outputs * value_size) && op.up.bias;
 }
 
 void hopper_gelu(CudaDevice &device, const GeluOp &op) {
     with_16_bit_type(device.precision, [&](auto tag) {
-        with_gelu(op.gelu, [&](auto kind) {
-            using T = TYPE_IN(tag);
-            is_fp8(op) ? forward<T, kind.value, Fp8Writer<FP8_E4M3>>(device, op)
-                       : forward<T, kind.value, Writer<T>>(device, op);
-        });
+        using T = TYPE_IN(tag);
+        if (is_fp8(op))
+            return forward<T, GELU_ERF, Fp8Writer<FP8_E4M3>>(device, op);
+        with_gelu(op.gelu, [&](auto kind) { forward<T, kind.value, Writer<T>>(device, op); });
     });
 }
 
@@ -261,6 +164,4 @@ void hopper_gelu_backward(CudaDevice &device, const GeluOp &op) {
         is_fp8(op) ? backward<T, Fp8Writer<FP8_E5M2>>(device, op)
                    : backward<T, Writer<T>>(device, op);
     });
-    int parts = ROUND_UP(op.down.rows, hopper::TILE) / PATCH_ROWS;
-    finish_column_sums(device, {device.partials, 1, parts, op.down.inputs, {op.d_bias}});
 }

@@ -70,13 +70,12 @@ void cuda_head_backward(Device *base, const Batch *batch, const HeadOp *op) {
     CudaDevice &device = cuda_of(base);
     Launch shape = patch_launch(batch->rows, op->width);
     int parts = int(shape.grid.y);
-    float *bias_partials = device.partials + size_t(2) * parts * op->width;
-    with_columns(device.precision, op->width, [&](auto tag) {
-        launch(device, head_backward_kernel<TYPE_IN(tag)>, shape, *op, batch->rows, device.partials,
-               bias_partials);
-    });
     void *d_to_end =
         static_cast<char *>(op->d_weight) + op->width * precision_size(device.precision);
-    finish_column_sums(device, {device.partials, 2, parts, op->width, {op->d_weight, d_to_end}});
-    finish_column_sums(device, {bias_partials, 1, parts, 2, {op->d_bias}});
+    float *partials = take_partials(
+        device, parts, {{op->d_weight, op->width}, {d_to_end, op->width}, {op->d_bias, 2}});
+    with_columns(device.precision, op->width, [&](auto tag) {
+        launch(device, head_backward_kernel<TYPE_IN(tag)>, shape, *op, batch->rows, partials,
+               partials + size_t(2) * parts * op->width);
+    });
 }

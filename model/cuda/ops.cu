@@ -3,6 +3,9 @@
 
 namespace {
 
+/* Room for the partial sums of this many of the largest operations, and so of more usual ones. */
+constexpr size_t PENDING_OPERATIONS = 4;
+
 ScratchSize scratch_for(const CudaDevice &device, const ModelConfig *config, BatchLimits limits,
                         ModelUse use) {
     if (use == MODEL_PREDICTS) /* Only the backward pass uses any. */
@@ -14,7 +17,7 @@ ScratchSize scratch_for(const CudaDevice &device, const ModelConfig *config, Bat
     /* The head's two rows and two biases are more than 3 hidden when that is tiny. */
     size_t width = ROUND_UP(MAX_OF(3 * config->hidden + 2, config->intermediate), PACK);
     bool fused = can_fuse_attention(device, config->hidden / config->heads);
-    return {MAX_OF(parts * width, device.scratch.partials),
+    return {MAX_OF(PENDING_OPERATIONS * parts * width, device.scratch.partials),
             MAX_OF(fused ? tiles * config->heads : 0, device.scratch.head_tiles),
             MAX_OF(DIVIDE_UP(filled.window_length, BATCH_TILE_ROWS), device.scratch.window_tiles)};
 }
@@ -92,6 +95,7 @@ const Ops *cuda_ops() {
         .add_norm_backward = cuda_add_norm_backward,
         .head = cuda_head,
         .head_backward = cuda_head_backward,
+        .finish_sums = cuda_finish_sums,
         .loss = cuda_loss,
     };
     return &ops;

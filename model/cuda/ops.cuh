@@ -22,6 +22,7 @@ void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op);
 void cuda_add_norm_backward(Device *base, const Batch *batch, const AddNormOp *op);
 void cuda_head(Device *base, const Batch *batch, const HeadOp *op);
 void cuda_head_backward(Device *base, const Batch *batch, const HeadOp *op);
+void cuda_finish_sums(Device *base);
 void cuda_loss(Device *base, const Batch *batch, const LossOp *op);
 
 #endif

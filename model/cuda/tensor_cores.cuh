@@ -80,21 +80,6 @@ __device__ inline Pack<T> in_column_order(Pack<T> pack) {
     return pack;
 }
 
-/* Sums each value over the warp's eight quads. Quad q gets the sum of value q. */
-__device__ inline float sum_over_quads(float (&values)[PACK]) {
-#pragma unroll
-    for (int count = PACK / 2; count > 0; count /= 2) {
-        bool upper = threadIdx.x & 4 * count;
-#pragma unroll
-        for (int i = 0; i < PACK / 2; i++)
-            if (i < count)
-                values[i] =
-                    (upper ? values[i + count] : values[i]) +
-                    __shfl_xor_sync(ALL_LANES, upper ? values[i] : values[i + count], 4 * count);
-    }
-    return values[0];
-}
-
 __device__ inline uint32_t shared_address(const void *pointer) {
     return uint32_t(__cvta_generic_to_shared(pointer));
 }

@@ -76,6 +76,20 @@ struct alignas(MIN_OF(16, COUNT * sizeof(T))) Pack {
     }
 };
 
+/* The address of a value in a dense tensor. Unsigned, a row costs one instruction and not ten. */
+template <typename T>
+__device__ inline T *address_of(const void *tensor, unsigned row, unsigned column, unsigned width) {
+    char *first = reinterpret_cast<char *>(static_cast<T *>(const_cast<void *>(tensor)) + column);
+    return reinterpret_cast<T *>(first + size_t(row) * (width * unsigned(sizeof(T))));
+}
+
+/* Lets the caches evict it first. */
+template <typename T>
+__device__ inline Pack<T> load_last_use(const Pack<T> &pack) {
+    uint4 words = __ldlu(reinterpret_cast<const uint4 *>(&pack));
+    return {words.x, words.y, words.z, words.w};
+}
+
 /* One thread's pack of columns in tensors of one width. What lies past the width reads as zero and
  * is not written. WHOLE says that the width is a multiple of PACK, so that packs are aligned. */
 template <typename T, bool WHOLE>
@@ -92,9 +106,9 @@ struct Columns {
 
     /* A missing tensor, or a row that is not `wanted`, reads as zeros. */
     __device__ Values load(const void *tensor, int row = 0, bool wanted = true) const {
+        const T *values = address_of<T>(tensor, row, first, width);
         if (!tensor || !wanted || !has(0))
             return {};
-        const T *values = static_cast<const T *>(tensor) + size_t(row) * width + first;
         if constexpr (WHOLE)
             return *reinterpret_cast<const Values *>(values);
         else
@@ -102,9 +116,9 @@ struct Columns {
     }
 
     __device__ void store(void *tensor, int row, const Values &pack) const {
+        T *values = address_of<T>(tensor, row, first, width);
         if (!tensor || !has(0))
             return;
-        T *values = static_cast<T *>(tensor) + size_t(row) * width + first;
         if constexpr (WHOLE) {
             *reinterpret_cast<Values *>(values) = pack;
         } else {
@@ -149,6 +163,24 @@ __device__ inline Number lane_sum(Number value) {
     for (int distance = LANES / 2; distance > 0; distance /= 2)
         value += __shfl_xor_sync(ALL_LANES, value, distance);
     return value;
+}
+
+/* Cuts the warp into COUNT groups of neighbouring lanes, and sums each value over the groups, lane
+ * by lane. Group g gets the sum of value g. It takes COUNT - 1 shuffles for all. */
+template <int COUNT>
+__device__ inline float sum_over_groups(float (&values)[COUNT]) {
+#pragma unroll
+    for (int count = COUNT / 2; count > 0; count /= 2) {
+        int distance = WARP / COUNT * count;
+        bool upper = threadIdx.x & distance;
+#pragma unroll
+        for (int i = 0; i < COUNT / 2; i++)
+            if (i < count)
+                values[i] =
+                    (upper ? values[i + count] : values[i]) +
+                    __shfl_xor_sync(ALL_LANES, upper ? values[i] : values[i + count], distance);
+    }
+    return values[0];
 }
 
 template <int LANES = WARP>

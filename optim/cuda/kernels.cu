@@ -2,7 +2,7 @@
  * pass, which runs beside the update on a stream of higher priority. */
 #include "optim/kernels.h"
 
-#include "model/cuda/values.cuh"
+#include "model/cuda/fp8_tile.cuh"
 
 namespace {
 
@@ -11,6 +11,7 @@ constexpr int PER_THREAD = 4, THREADS = PARAMETER_BLOCK / PER_THREAD;
 template <typename T>
 using Values = Pack<T, PER_THREAD>;
 
+/* An index counts Values from the start of a run. */
 __device__ size_t own_index() {
     return size_t(blockIdx.x) * THREADS + threadIdx.x;
 }
@@ -20,28 +21,31 @@ template <typename T>
 using Bits = std::conditional_t<sizeof(T) == 4, uint4, uint2>;
 
 template <typename T>
-__device__ Values<T> load(const void *buffer) {
-    Bits<T> bits = __ldcs(static_cast<const Bits<T> *>(buffer) + own_index());
+__device__ Values<T> load(const void *buffer, size_t index = own_index()) {
+    Bits<T> bits = __ldcs(static_cast<const Bits<T> *>(buffer) + index);
     Values<T> values;
     memcpy(&values, &bits, sizeof bits);
     return values;
 }
 
 template <typename T, typename Value>
-__device__ void store(void *buffer, Value value) {
+__device__ void store(void *buffer, size_t index, Value value) {
     Values<T> values = Values<T>::of(value);
     Bits<T> bits;
     memcpy(&bits, &values, sizeof bits);
-    __stcs(static_cast<Bits<T> *>(buffer) + own_index(), bits);
+    __stcs(static_cast<Bits<T> *>(buffer) + index, bits);
 }
 
 template <typename Moment>
 struct ThreadState {
+    size_t index;
     WeightState each[PER_THREAD];
 
-    __device__ explicit ThreadState(const UpdateRun &run) {
-        auto master = load<float>(run.master);
-        auto first = load<Moment>(run.first), second = load<Moment>(run.second);
+    ThreadState() = default;
+
+    __device__ explicit ThreadState(const UpdateRun &run, size_t at = own_index()) : index(at) {
+        auto master = load<float>(run.master, index);
+        auto first = load<Moment>(run.first, index), second = load<Moment>(run.second, index);
 #pragma unroll
         for (int i = 0; i < PER_THREAD; i++)
             each[i] = {master[i], first[i], second[i]};
@@ -49,19 +53,19 @@ struct ThreadState {
 
     __device__ void store_moments(const UpdateRun &run, const StepFactors &factors) {
         if constexpr (!std::is_same_v<Moment, float>) {
-            auto first = uint32_t(run.first_block * PARAMETER_BLOCK + own_index() * PER_THREAD);
+            auto first = uint32_t(run.first_block * PARAMETER_BLOCK + index * PER_THREAD);
 #pragma unroll
             for (int i = 0; i < PER_THREAD; i++)
                 round_moments(&each[i], first + i, &factors);
         }
-        store<Moment>(run.first, [&](int i) { return each[i].first; });
-        store<Moment>(run.second, [&](int i) { return each[i].second; });
+        store<Moment>(run.first, index, [&](int i) { return each[i].first; });
+        store<Moment>(run.second, index, [&](int i) { return each[i].second; });
     }
 
     template <typename Weight>
     __device__ void store_weights(const UpdateRun &run) const {
-        store<float>(run.master, [&](int i) { return each[i].weight; });
-        store<Weight>(run.weights, [&](int i) { return each[i].weight; });
+        store<float>(run.master, index, [&](int i) { return each[i].weight; });
+        store<Weight>(run.weights, index, [&](int i) { return each[i].weight; });
     }
 };
 
@@ -69,7 +73,7 @@ template <typename Gradient>
 __global__ void accumulate_kernel(float *sums, const void *gradients, bool restart) {
     auto added = load<Gradient>(gradients);
     auto before = restart ? Values<float>{} : load<float>(sums);
-    store<float>(sums, [&](int i) { return before[i] + added[i]; });
+    store<float>(sums, own_index(), [&](int i) { return before[i] + added[i]; });
 }
 
 constexpr int MEASURE_THREADS = 512;
@@ -98,8 +102,9 @@ __global__ void __launch_bounds__(MEASURE_THREADS)
         parts[blockIdx.x] = sum;
 }
 
-__global__ void decide_kernel(UpdateRecipe recipe, const float *parts, int part_count,
-                              OptimizerScalars *scalars, LossState *loss) {
+__global__ void __launch_bounds__(MEASURE_THREADS)
+    decide_kernel(UpdateRecipe recipe, const float *parts, int part_count,
+                  OptimizerScalars *scalars, LossState *loss) {
     double sum = 0;
     for (int part = threadIdx.x; part < part_count; part += blockDim.x)
         sum += parts[part];
@@ -108,12 +113,9 @@ __global__ void decide_kernel(UpdateRecipe recipe, const float *parts, int part_
         decide_step(&recipe, sum, scalars, loss);
 }
 
-template <typename Gradient, typename Weight, typename Moment>
-__global__ void __launch_bounds__(THREADS) adam_kernel(UpdateRun run) {
-    ThreadState<Moment> state(run);
-    auto gradients = load<Gradient>(run.gradients);
-    StepFactors factors = *run.factors;
-    BlockOwner owner = run.owners[blockIdx.x];
+template <typename Weight, typename Moment, typename Gradients>
+__device__ void adam_step(const UpdateRun &run, ThreadState<Moment> &state, Gradients gradients,
+                          StepFactors factors, BlockOwner owner) {
     if (factors.skip)
         return;
     factors.rate *= owner.rate_factor;
@@ -122,6 +124,70 @@ __global__ void __launch_bounds__(THREADS) adam_kernel(UpdateRun run) {
         adam_update(&state.each[i], gradients[i], owner.decays, &run.constants, &factors);
     state.store_moments(run, factors);
     state.template store_weights<Weight>(run);
+}
+
+template <typename Gradient, typename Weight, typename Moment>
+__global__ void __launch_bounds__(THREADS) adam_kernel(UpdateRun run) {
+    ThreadState<Moment> state(run);
+    auto gradients = load<Gradient>(run.gradients);
+    adam_step<Weight>(run, state, gradients, *run.factors, run.owners[blockIdx.x]);
+}
+
+/* For a cast, a CUDA block takes a square tile of a matrix instead. */
+constexpr int SIDE = FP8_MULTIPLE, TILE_BLOCKS = SIDE * SIDE / PARAMETER_BLOCK;
+constexpr int ACROSS = SIDE / PER_THREAD, STEPS = SIDE * ACROSS / THREADS;
+
+struct WeightTile {
+    const Fp8Tensor *matrix;
+    size_t matrix_start; /* in the run */
+    int row, column;
+
+    __device__ explicit WeightTile(const Fp8Weights &fp8) : matrix(fp8.matrices) {
+        unsigned tile = blockIdx.x;
+        for (unsigned tiles; tile >= (tiles = matrix->rows / SIDE * (matrix->columns / SIDE));
+             matrix++)
+            tile -= tiles;
+        matrix_start = size_t(blockIdx.x - tile) * SIDE * SIDE;
+        row = tile / (matrix->columns / SIDE) * SIDE;
+        column = tile % (matrix->columns / SIDE) * SIDE;
+    }
+
+    __device__ static int own_row(int step) {
+        return (step * THREADS + threadIdx.x) / ACROSS;
+    }
+
+    __device__ size_t own_index(int step) const {
+        return (matrix_start + size_t(row + own_row(step)) * matrix->columns + column) /
+                   PER_THREAD +
+               threadIdx.x % ACROSS;
+    }
+};
+
+template <typename Gradient, typename Weight, typename Moment>
+__global__ void __launch_bounds__(THREADS)
+    adam_and_cast_kernel(UpdateRun run, __grid_constant__ const Fp8Weights fp8) {
+    __shared__ Fp8Tile<SIDE> bytes;
+    WeightTile tile(fp8);
+    ThreadState<Moment> states[STEPS];
+    Values<Gradient> gradients[STEPS];
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+        states[step] = ThreadState<Moment>(run, tile.own_index(step));
+        gradients[step] = load<Gradient>(run.gradients, tile.own_index(step));
+    }
+    StepFactors factors = *run.factors;
+    BlockOwner owner = run.owners[tile.matrix_start / PARAMETER_BLOCK];
+    Caster<FP8_E4M3> caster(tile.matrix->scale);
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+        adam_step<Weight>(run, states[step], gradients[step], factors, owner);
+        auto weights = Values<Weight>::of([&](int i) { return states[step].each[i].weight; });
+        bytes.at<uint32_t>(tile.own_row(step), threadIdx.x % ACROSS * PER_THREAD) =
+            caster.pair(weights[0], weights[1]) | caster.pair(weights[2], weights[3]) << 16;
+    }
+    caster.raise_amax();
+    __syncthreads();
+    bytes.store<THREADS>(*tile.matrix, tile.row, tile.column, SIDE);
 }
 
 template <typename Gradient, typename Moment>
@@ -147,8 +213,9 @@ __global__ void __launch_bounds__(THREADS) lamb_moments_kernel(UpdateRun run) {
 }
 
 /* One CUDA block per parameter. */
-__global__ void lamb_norms_kernel(const LambNorms *block_norms, const int32_t *first_blocks,
-                                  LambNorms *parameter_norms) {
+__global__ void __launch_bounds__(MEASURE_THREADS)
+    lamb_norms_kernel(const LambNorms *block_norms, const int32_t *first_blocks,
+                      LambNorms *parameter_norms) {
     LambNorms norms = {};
     int end = first_blocks[blockIdx.x + 1];
     for (int block = first_blocks[blockIdx.x] + threadIdx.x; block < end; block += blockDim.x) {
@@ -203,13 +270,16 @@ void decide(Device *device, const UpdateRecipe *recipe, const float *parts, int 
            part_count, scalars, loss);
 }
 
+template <typename Use>
+void with_moments(const UpdateRun *run, Use use) {
+    run->moment_precision == PRECISION_FP32 ? use(Type<float>()) : use(Type<__nv_bfloat16>());
+}
+
 /* Calls `use` with the Types of `precision` and of the run's moments. */
 template <typename Use>
 void with_types(Precision precision, const UpdateRun *run, Use use) {
-    with_type(precision, [&](auto tag) {
-        run->moment_precision == PRECISION_FP32 ? use(tag, Type<float>())
-                                                : use(tag, Type<__nv_bfloat16>());
-    });
+    with_type(precision,
+              [&](auto tag) { with_moments(run, [&](auto moment) { use(tag, moment); }); });
 }
 
 void adam(Device *device, const UpdateRun *run) {
@@ -220,6 +290,20 @@ void adam(Device *device, const UpdateRun *run) {
         launch(cuda_of(device),
                summed ? adam_kernel<float, Weight, Moment> : adam_kernel<Weight, Weight, Moment>,
                on_update_stream(run->blocks), *run);
+    });
+}
+
+void adam_and_cast(Device *device, const UpdateRun *run, const Fp8Weights *fp8) {
+    with_16_bit_type(device->precision, [&](auto weight) {
+        with_moments(run, [&](auto moment) {
+            using Weight = TYPE_IN(weight);
+            using Moment = TYPE_IN(moment);
+            bool summed = run->gradient_precision == PRECISION_FP32;
+            launch(cuda_of(device),
+                   summed ? adam_and_cast_kernel<float, Weight, Moment>
+                          : adam_and_cast_kernel<Weight, Weight, Moment>,
+                   on_update_stream(run->blocks / TILE_BLOCKS, THREADS), *run, *fp8);
+        });
     });
 }
 
@@ -246,7 +330,7 @@ void lamb_weights(Device *device, const UpdateRun *run) {
 } // namespace
 
 const OptimizerKernels *optimizer_cuda_kernels() {
-    static const OptimizerKernels kernels = {accumulate,   measure,    decide,      adam,
-                                             lamb_moments, lamb_norms, lamb_weights};
+    static const OptimizerKernels kernels = {accumulate,    measure,      decide,     adam,
+                                             adam_and_cast, lamb_moments, lamb_norms, lamb_weights};
     return &kernels;
 }

@@ -13,7 +13,7 @@ add_unit_test(dropout SOURCES test_dropout.c LIBRARIES model)
 add_unit_test(parameters SOURCES test_parameters.c LIBRARIES model)
 foreach(device cpu gpu)
   add_unit_test(${device}_fp8 SOURCES test_fp8.c tiny_model.c
-                LIBRARIES op_cases model_cpu model_cuda)
+                LIBRARIES op_cases optim model_cpu model_cuda)
 endforeach()
 target_compile_definitions(test_cpu_fp8 PRIVATE TESTED_DEVICE=DEVICE_CPU)
 target_compile_definitions(test_gpu_fp8 PRIVATE TESTED_DEVICE=DEVICE_CUDA)

@@ -8,6 +8,7 @@
 #include "model/cpu/cpu.h"
 #include "model/cuda/cuda.h"
 #include "model/ops.h"
+#include "optim/optimizer.h"
 #include "tests/model/ops/compare.h"
 #include "tests/model/tiny_model.h"
 #include "tests/support.h"
@@ -307,6 +308,7 @@ static void check_gelu(int inputs, int outputs, int copies) {
     repeat_rows(&bench, &op.down, OPERAND_D_OUTPUT, &down->d_output, copies);
     ops->gelu(bench.device, &op);
     ops->gelu_backward(bench.device, &op);
+    ops->finish_sums(bench.device);
     assert_fp8_holds(&bench, &op.down.fp8[OPERAND_INPUT], up->output.values);
     assert_fp8_holds(&bench, &op.up.fp8[OPERAND_D_OUTPUT], down->d_input.values);
     assert_holds(&bench, &d_bias, gemm_tolerance(&bench, 3));
@@ -373,6 +375,54 @@ static void add_norm_leaves_the_bytes_of_a_cast(void **state) {
     (void)state;
     check_add_norm(PRECISION_BF16, ROWS, OUTPUTS);
     check_add_norm(PRECISION_FP16, FP8_MULTIPLE, WIDEST);
+}
+
+static void check_attention(Precision precision, int head_size) {
+    static const int lengths[] = {70, 1, 2, 65, 3, 17, 11};
+    Bench bench = bench_open(precision);
+    Device *device = bench.device;
+    ModelConfig config = {.vocab_size = 1, .max_positions = ROWS};
+    Error error = {0};
+    BatchBuilder *builder =
+        batch_builder_create(device, &config, (BatchLimits){ROWS, COUNT_OF(lengths), ROWS}, &error);
+    assert_ok(builder, &error);
+    for (size_t i = 0; i < COUNT_OF(lengths); i++)
+        batch_add_window(builder, (WindowShape){.length = lengths[i], .id = (int)i});
+    const Batch *batch = batch_send(builder, batch_header(1, 0, COUNT_OF(lengths)));
+    int rows = batch->rows, width = FP8_MULTIPLE, heads = width / head_size;
+    AttentionOp plain = {.heads = heads,
+                         .head_size = head_size,
+                         .dropout = dropout_at(1, 0.1F),
+                         .qkv = random_tensor(&bench, rows * 3 * width),
+                         .context = random_tensor(&bench, rows * width),
+                         .statistics = random_tensor(&bench, 2 * heads * rows),
+                         .d_context = random_tensor(&bench, rows * width),
+                         .d_qkv = random_tensor(&bench, rows * 3 * width),
+                         .d_bias = random_tensor(&bench, 3 * width)};
+    AttentionOp casting = plain;
+    casting.fp8_context = take_fp8(&bench, OPERAND_INPUT, rows, width, 1.0F / 256);
+    casting.fp8_d_qkv = take_fp8(&bench, OPERAND_D_OUTPUT, rows, 3 * width, 4);
+    Fp8Tensor context = take_fp8(&bench, OPERAND_INPUT, rows, width, 1.0F / 256);
+    Fp8Tensor d_qkv = take_fp8(&bench, OPERAND_D_OUTPUT, rows, 3 * width, 4);
+    device->ops->attention(device, batch, &casting);
+    device->ops->attention_backward(device, batch, &casting);
+    device->ops->attention(device, batch, &plain);
+    device->ops->attention_backward(device, batch, &plain);
+    device->ops->cast_fp8(device, STREAM_MAIN, &context, plain.context);
+    device->ops->cast_fp8(device, STREAM_MAIN, &d_qkv, plain.d_qkv);
+    assert_same_cast(&bench, &casting.fp8_context, &context);
+    assert_same_cast(&bench, &casting.fp8_d_qkv, &d_qkv);
+    batch_builder_free(builder);
+    bench_close(&bench);
+}
+
+/* The windows start and end at every place in a word, and some lie within one. On Hopper each head
+ * size has kernels of its own. */
+static void attention_leaves_the_bytes_of_a_cast(void **state) {
+    (void)state;
+    check_attention(PRECISION_FP16, 64);
+    check_attention(PRECISION_BF16, 32);
+    check_attention(PRECISION_FP16, 16);
 }
 
 static void a_scale_follows_its_tensor_and_hides_no_overflow(void **state) {
@@ -444,6 +494,57 @@ static void the_models_gradients_differ_by_fp8s_rounding(void **state) {
     }
 }
 
+/* One update. Unless the optimizer `casts`, it takes the model for a plain one. */
+static void update_and_cast(Tiny *tiny, Precision moments, bool overflows, bool casts) {
+    OptimizerSettings settings = {.recipe = {.beta1 = 0.9,
+                                             .beta2 = 0.999,
+                                             .epsilon = 1e-6F,
+                                             .weight_decay = 0.1F,
+                                             .layer_decay = 0.5,
+                                             .moment_precision = moments,
+                                             .schedule = {.rate = 0.1, .total_steps = 2},
+                                             .loss_scaling = {.initial = 1}}};
+    run_model(tiny, LAYOUTS, true, 0);
+    Model *model = tiny->model;
+    Error error = {0};
+    if (overflows)
+        tiny->device->runtime->upload(tiny->device, model->gradients, &(uint32_t){UINT32_MAX}, 4);
+    Optimizer *optimizer = optimizer_create(model, &settings, tiny->weights, &error);
+    assert_ok(optimizer, &error);
+    model->settings.fp8 = casts;
+    optimizer_collect(optimizer, true);
+    optimizer_update(optimizer);
+    for (int layer = 0; !casts && layer < tiny->table.config.layers; layer++)
+        model_cast_weights(model, layer, STREAM_UPDATE);
+    StepReport report;
+    assert_ok(optimizer_report(optimizer, 0, &report, &error), &error);
+    assert_int_equal(report.skipped, overflows);
+    assert_ok(optimizer_read(optimizer, STATE_WEIGHTS, tiny->weights, &error), &error);
+    assert_ok(optimizer_read(optimizer, STATE_SECOND_MOMENTS, tiny->gradients, &error), &error);
+    optimizer_free(optimizer);
+}
+
+static void the_update_leaves_the_bytes_of_a_cast(void **state) {
+    (void)state;
+    for (int variant = 0; variant < 3; variant++) {
+        Tiny runs[2];
+        for (int casts = false; casts <= true; casts++)
+            update_and_cast(&runs[casts], variant ? PRECISION_BF16 : PRECISION_FP32, variant == 2,
+                            casts);
+        size_t bytes = runs[0].table.length * sizeof(float);
+        assert_memory_equal(runs[0].weights, runs[1].weights, bytes);
+        assert_memory_equal(runs[0].gradients, runs[1].gradients, bytes);
+        for (int i = 0; i < runs[0].table.config.layers * LINEAR_COUNT; i++) {
+            Fp8Weights expected = model_fp8_weights(runs[0].model, i / LINEAR_COUNT);
+            Fp8Weights made = model_fp8_weights(runs[1].model, i / LINEAR_COUNT);
+            assert_same_cast(&(Bench){.device = runs[1].device}, &made.matrices[i % LINEAR_COUNT],
+                             &expected.matrices[i % LINEAR_COUNT]);
+        }
+        tiny_free(&runs[0]);
+        tiny_free(&runs[1]);
+    }
+}
+
 static bool can_run(void) {
     Error why = {0};
     Device *gpu =
@@ -463,6 +564,8 @@ int main(void) {
         cmocka_unit_test(all_three_gemms_use_the_rounded_operands),
         cmocka_unit_test(gelu_leaves_its_results_in_fp8),
         cmocka_unit_test(add_norm_leaves_the_bytes_of_a_cast),
+        cmocka_unit_test(attention_leaves_the_bytes_of_a_cast),
+        cmocka_unit_test(the_update_leaves_the_bytes_of_a_cast),
         cmocka_unit_test(a_scale_follows_its_tensor_and_hides_no_overflow),
         cmocka_unit_test(the_models_gradients_differ_by_fp8s_rounding),
     };

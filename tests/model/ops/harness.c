@@ -173,6 +173,7 @@ bool harness_run(Harness *harness, Error *error) {
         return false;
     for (int i = 1; i < MAX_PASSES && passes[i].queue; i++)
         passes[i].queue(harness);
+    device->ops->finish_sums(device);
     return runtime->download(device, harness->after_backward, harness->memory, harness->bytes,
                              error);
 }

@@ -32,6 +32,7 @@ static void queue_repeats(void *context) {
         view.memory = timer->copies + (size_t)(i % timer->copy_count) * view.bytes;
         timer->pass->queue(&view);
     }
+    view.device->ops->finish_sums(view.device);
 }
 
 static bool time_pass(Timer *timer, int index, Error *error) {
