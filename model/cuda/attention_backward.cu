@@ -85,8 +85,8 @@ __global__ void __launch_bounds__(TILE_THREADS, 3)
             }
         });
     }
-    store_gradient(block, KEYS, d_keys, scratch.partials);
-    store_gradient(block, VALUES, d_values, scratch.partials);
+    store_gradient<KEYS>(block, d_keys, scratch.partials);
+    store_gradient<VALUES>(block, d_values, scratch.partials);
 }
 
 template <typename Block>
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(TILE_THREADS, 5)
             if (first + piece * PIECE < block.length)
                 Block::mix(d_queries, d_scores[piece], keys[stage], piece);
     });
-    store_gradient(block, QUERIES, d_queries, scratch.partials);
+    store_gradient<QUERIES>(block, d_queries, scratch.partials);
 }
 
 } // namespace

@@ -24,21 +24,20 @@ struct BackwardScratch {
 
 /* Stores a block's rows of a gradient, and their share of its bias gradient. All threads call it.
  */
-template <typename T, int PIECES>
-__device__ void store_gradient(const HeadTile<T> &block, Part part, Sums (&result)[PIECES],
-                               float *partials) {
-    __shared__ float warp_sums[PARTS][TILE_PIECES][PIECES * PIECE];
-    float factor = block.keep_scale() * (part == VALUES ? 1 : block.score_scale());
+template <Part PART, typename T, int PIECES>
+__device__ void store_gradient(const HeadTile<T> &block, Sums (&result)[PIECES], float *partials) {
+    __shared__ float warp_sums[TILE_PIECES][PIECES * PIECE];
+    float factor = block.keep_scale() * (PART == VALUES ? 1 : block.score_scale());
     int warp = threadIdx.x / WARP, warps = DIVIDE_UP(block.length - block.position, PIECE);
-    store_rows<true>(block, part, result, {factor, factor}, warp_sums[part][warp]);
+    store_rows<true>(block, PART, result, {factor, factor}, warp_sums[warp]);
     __syncthreads();
     if (threadIdx.x >= block.head_size)
         return;
     float sum = 0;
 #pragma unroll
     for (int other = 0; other < TILE_PIECES; other++)
-        sum += other < warps ? warp_sums[part][other][threadIdx.x] : 0;
-    size_t row = size_t(blockIdx.y) * PARTS + part;
+        sum += other < warps ? warp_sums[other][threadIdx.x] : 0;
+    size_t row = size_t(blockIdx.y) * PARTS + PART;
     partials[row * block.hidden + blockIdx.x * block.head_size + threadIdx.x] = sum;
 }
 

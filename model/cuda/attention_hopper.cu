@@ -136,8 +136,8 @@ __global__ void __launch_bounds__(WARPGROUP, 3)
         for (int first = 0; first < block.length; first += TILE)
             block.add_tile(d_keys, d_values, facts, scratch, first);
     }
-    store_gradient(block, KEYS, d_keys, scratch.partials);
-    store_gradient(block, VALUES, d_values, scratch.partials);
+    store_gradient<KEYS>(block, d_keys, scratch.partials);
+    store_gradient<VALUES>(block, d_values, scratch.partials);
 }
 
 } // namespace

@@ -60,8 +60,8 @@ struct SumTarget {
     int width;
 };
 
-/* Returns room for one [parts, width] after another, which the next kernel must fill. The targets
- * have their sums after cuda_finish_sums(), if not before. */
+/* Returns room for one [parts, width] after another. Queue the kernels that fill it before the next
+ * call of this, or of cuda_finish_sums(), as either may finish the sums. */
 float *take_partials(CudaDevice &device, int parts, std::initializer_list<SumTarget> targets);
 
 /* For a tensor whose kernel left no partials. */

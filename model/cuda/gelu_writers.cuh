@@ -12,7 +12,7 @@ namespace hopper {
 /* A lane has LANE_ROWS rows of a tile, and in each one pack's worth of every CHUNK columns. */
 constexpr int LANE_ROWS = 4, CHUNKS = TILE / CHUNK;
 
-__device__ int lane_row(TilePlace tile, int r) {
+__device__ inline int lane_row(TilePlace tile, int r) {
     return tile.row + r / 2 * BOX + threadIdx.x % WARPGROUP / WARP * PIECE + Sums::row(r % 2);
 }
 

@@ -124,6 +124,23 @@ static void fp8_learns_and_resumes_exactly_on_two_ranks(void **state) {
                     "fp8 was true and is now not set");
 }
 
+/* On Hopper this shape has GELU inside the GEMMs. Adam casts the weights, but a resume's first step
+ * and every later micro-batch do so themselves. */
+static void fp8_learns_and_resumes_exactly_on_one_rank(void **state) {
+#define ONE "--fp8 --moment_bits 16 --model_config fused.json --save_steps 900 --resume " RANKS "1 "
+    write_text(*state, "fused.json",
+               "{\"hidden_size\":128,\"num_hidden_layers\":2,\"num_attention_heads\":2,"
+               "\"intermediate_size\":256,\"max_position_embeddings\":32,\"vocab_size\":20}");
+    Process whole = ranks_start(*state, "one-whole", ONE "--max_steps 120 " ACCUMULATE);
+    process_finish(&whole);
+    if (ON_GPU && strstr(whole.output, "--fp8 needs a card"))
+        return;
+    assert_contains(whole.output, "{\"exact_match\":100,\"f1\":100}");
+    ranks_run(*state, "one-cut", ONE "--max_steps 7 " ACCUMULATE, 0);
+    ranks_run(*state, "one-cut", ONE "--max_steps 120 --offload_optimizer " ACCUMULATE, 0);
+    assert_same_results(*state, "one-whole", "one-cut");
+}
+
 static void another_number_of_ranks_goes_on(void **state) {
     const Case moved = {"moved", "adam", .flags = ADAM_ZERO RANKS "3 --resume"};
     ranks_run(*state, "moved", ADAM_ZERO RANKS "2 --max_steps 17 --save_steps 10", 0);
@@ -153,6 +170,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(small_moments_resume_exactly_wherever_they_lie),
         cmocka_unit_test(sigusr1_saves_two_ranks_that_score),
         cmocka_unit_test(fp8_learns_and_resumes_exactly_on_two_ranks),
+        cmocka_unit_test(fp8_learns_and_resumes_exactly_on_one_rank),
         cmocka_unit_test(another_number_of_ranks_goes_on),
 #if ON_GPU
         cmocka_unit_test(endless_overflow_stops_the_run),
