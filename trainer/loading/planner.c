@@ -54,7 +54,7 @@ static Budget own_budget(const Workload *workload, const ProcessGroup *group, Me
                     MAX_OF(MIN_OF(token_cap, PLANNER_MOST_TOKENS), workload->longest_window)};
 }
 
-/* Ranks that plan for the least of their budgets all get the same plan. */
+/* Ranks that plan for the least budget and the greatest need all get the same plan. */
 static bool share_budget(Budget *budget, const ProcessGroup *group, Error *error) {
     Budget budgets[MOST_RANKS] = {0};
     budgets[group->rank] = *budget;
@@ -92,15 +92,17 @@ static double cost_of(const MemoryPlan *plan, const ParameterTable *trained) {
 
 typedef struct {
     const Workload *workload;
-    const Device *device;
+    const ProcessGroup *group;
     size_t budget;
     MemoryPlan best;
     double best_cost;   /* infinite until a plan fits */
     size_t least_bytes; /* of any plan */
+    size_t excess;      /* of the neediest rank's bytes over this one's, under the current cap */
+    int largest;        /* micro-batch under that cap, in tokens */
 } Search;
 
 static void consider(Search *search, MemoryPlan plan) {
-    size_t bytes = measure(&plan, search->workload, search->device);
+    size_t bytes = measure(&plan, search->workload, search->group->device) + search->excess;
     double cost = cost_of(&plan, search->workload->trained);
     search->least_bytes = MIN_OF(search->least_bytes, bytes);
     if (bytes <= search->budget && cost < search->best_cost) {
@@ -109,8 +111,22 @@ static void consider(Search *search, MemoryPlan plan) {
     }
 }
 
-/* Considers every way to run under this cap. Returns the tokens of its largest micro-batch. */
-static int consider_cap(Search *search, int token_cap) {
+/* Unlike devices differ in their workspace, which depends on nothing in a plan but its cap. */
+static bool share_need(Search *search, MemoryPlan plan, Error *error) {
+    const ProcessGroup *group = search->group;
+    size_t needs[MOST_RANKS] = {0};
+    size_t own = needs[group->rank] = measure(&plan, search->workload, group->device);
+    if (!group_all_gather(group, needs, sizeof *needs, error))
+        return false;
+    size_t greatest = own;
+    for (int rank = 0; rank < group->ranks; rank++)
+        greatest = MAX_OF(greatest, needs[rank]);
+    search->excess = greatest - own;
+    return true;
+}
+
+/* Considers every way to run under this cap. */
+static bool consider_cap(Search *search, int token_cap, Error *error) {
     const Workload *workload = search->workload;
     MemoryPlan plan = {.token_cap = token_cap,
                        .demand.limits.window_length = workload->longest_window,
@@ -119,12 +135,15 @@ static int consider_cap(Search *search, int token_cap) {
                        .optimizer = workload->optimizer};
     workload->admit(workload->context, token_cap, &plan.demand);
     plan.optimizer.accumulates = plan.demand.micro_batches > 1;
+    search->largest = plan.demand.limits.tokens;
+    if (workload->trained && !share_need(search, plan, error))
+        return false;
     int layers = workload->trained ? workload->trained->config.layers : 1;
     int stages = workload->trained ? workload->trained->stages : 0;
     for (; plan.optimizer.offloaded_stages <= stages; plan.optimizer.offloaded_stages++)
         for (plan.recomputed_layers = 0; plan.recomputed_layers < layers; plan.recomputed_layers++)
             consider(search, plan);
-    return plan.demand.limits.tokens;
+    return true;
 }
 
 /* No lower cap can be faster than a plan that only splits batches. */
@@ -142,13 +161,13 @@ bool planner_fit(MemoryPlan *plan, const Workload *workload, const ProcessGroup 
     Budget budget = own_budget(workload, group, limits);
     if (workload->trained && !share_budget(&budget, group, error))
         return false;
-    Search search = {workload, group->device, budget.bytes, .best_cost = INFINITY,
-                     .least_bytes = SIZE_MAX};
+    Search search = {workload, group, budget.bytes, .best_cost = INFINITY, .least_bytes = SIZE_MAX};
     for (int cap = (int)budget.token_cap;;) {
-        int largest = consider_cap(&search, cap);
+        if (!consider_cap(&search, cap, error))
+            return false;
         if (is_settled(&search) || cap == workload->longest_window)
             break;
-        cap = MAX_OF((int)(CAP_RATIO * MIN_OF(cap, largest)), workload->longest_window);
+        cap = MAX_OF((int)(CAP_RATIO * MIN_OF(cap, search.largest)), workload->longest_window);
     }
     *plan = search.best;
     return isfinite(search.best_cost) ||

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "model/cpu/cpu.h"
 #include "tests/support.h"
 #include "trainer/loading/planner.h"
@@ -156,11 +158,37 @@ static void a_second_model_adds_weights_and_activations(void **state) {
     fixture_close(&fixture);
 }
 
+enum { PEERS_EXTRA_BYTES = 1000 };
+
+/* Rank 1 agrees with rank 0 on all but what a plan needs. */
+static void gather_from_needier_peer(Collective *self, void *shares, size_t share_bytes) {
+    (void)self;
+    memcpy((char *)shares + share_bytes, shares, share_bytes);
+    if (share_bytes == sizeof(size_t))
+        ((size_t *)shares)[1] += PEERS_EXTRA_BYTES;
+}
+
+/* Otherwise one rank could sum its gradients in FP32, and another in 16 bits. */
+static void unlike_ranks_plan_for_the_neediest(void **state) {
+    (void)state;
+    Fixture fixture;
+    fixture_open(&fixture);
+    size_t whole = fit(&fixture, (MemoryLimits){0}).memory.used;
+    Transport transport = {.collective = {.ranks = 2, .all_gather = gather_from_needier_peer}};
+    fixture.group.ranks = 2;
+    fixture.group.transport = &transport;
+    size_t enough = whole + PEERS_EXTRA_BYTES;
+    assert_int_equal(fit(&fixture, (MemoryLimits){.bytes = enough}).memory.used, whole);
+    assert_true(fit(&fixture, (MemoryLimits){.bytes = enough - 1}).memory.used < whole);
+    fixture_close(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prediction_takes_the_largest_micro_batch_that_fits),
         cmocka_unit_test(weights_that_move_leave_their_memory_to_the_model),
         cmocka_unit_test(bert_large_takes_the_cheapest_savings_first),
+        cmocka_unit_test(unlike_ranks_plan_for_the_neediest),
         cmocka_unit_test(a_second_model_adds_weights_and_activations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
