@@ -50,13 +50,13 @@ if [[ $cuda == ON && -n $nvcc ]]; then
   last_nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' "$cache" 2>/dev/null || true)
   if [[ -n $last_nvcc && $last_nvcc != "$nvcc" ]]; then
     say "configuring afresh for $nvcc"
-    rm -rf -- "$cache" "$build_dir/CMakeFiles"
+    rm -rf -- "$cache" "$build_dir"/{CMakeFiles,Makefile}
   fi
   cmake_options+=("-DCMAKE_CUDA_COMPILER=$nvcc")
 fi
 
 # Ninja is faster than make, which starts more processes and lets each library wait for those that
-# it links. CMake reads this variable only for a new folder, so an old one keeps its generator.
+# it links. CMake reads this variable only when there is no cache.
 if has_command ninja; then
   export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
 fi

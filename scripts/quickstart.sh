@@ -35,10 +35,13 @@ download() {
 
 require curl:curl jq:jq
 # Both run at once, and the download's messages wait in the pipe until the build's are over.
+# It is finished even if the build fails, so that the next try has the model.
 download 2>&1 | {
-  build </dev/null
-  [[ -e $model/config.json ]] || say "waiting for the pretrained model (91 MB)"
+  status=0
+  build </dev/null || status=$?
+  [[ -e $model/config.json ]] || say "waiting for the model's download (91 MB) to end"
   cat >&2
+  exit $status
 }
 
 # A few hundred questions need a higher rate and more epochs than SQuAD does.

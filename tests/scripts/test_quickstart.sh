@@ -30,10 +30,11 @@ test_a_failed_download_gives_its_message_and_status() {
   expect test ! -e trained
 }
 
-test_a_failed_build_gives_its_message_and_status() {
-  checkout 'echo "no compiler" >&2; exit 3' 'echo fetched >&2'
+test_a_failed_build_gives_its_message_and_status_and_keeps_the_download() {
+  checkout 'echo "no compiler" >&2; exit 3' 'seq 20000 >&2 && touch fetched'
   expect_status 3 quickstart
   expect_output "no compiler"
+  expect test -e fetched
   expect test ! -e trained
 }
 
