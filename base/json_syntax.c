@@ -34,7 +34,7 @@ static const char *general_problem(Text text, size_t stop) {
         return "this is a Git LFS pointer, not valid JSON. Fetch the file with git lfs pull.";
     if (!text_starts_with(trimmed, "{") && !text_starts_with(trimmed, "["))
         return NOT_JSON ", which begins with { or [. Remove what stands before that, or convert "
-                        "the file to JSON.";
+                        "the text to JSON.";
     Text rest = text_slice(text, stop, text.size);
     if (text_starts_with(rest, "\\u"))
         return NOT_JSON ": half of a \\u surrogate pair is missing. Remove the other half.";

@@ -230,7 +230,7 @@ static bool read_batch(Reader *reader, int ranks) {
         note("%s: train_batch_size %.0f holds, though the micro-batch, the accumulation and the "
              "device count multiply to %.0f.",
              reader->file, total, product);
-    else if (total == 0 && accumulation > 1)
+    else if (total == 0 && accumulation > 1 && !options_given(options, &options->global_batch_size))
         note(
             "%s: the micro-batch %.0f, the accumulation %.0f and the device count %d multiply to a "
             "batch of %.0f, which is split only to fit memory.",
