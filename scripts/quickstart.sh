@@ -33,16 +33,18 @@ download() {
   BERT_SQUAD=true "$root/scripts/download.sh" cross-encoder/ms-marco-MiniLM-L6-v2 "$model"
 }
 
-require curl:curl jq:jq
-# Both run at once, and the download's messages wait in the pipe until the build's are over.
-# It is finished even if the build fails, so that the next try has the model.
-download 2>&1 | {
-  status=0
+# The download's messages wait in the pipe until the build's are over. It is finished even if the
+# build fails, so that the next try has the model.
+build_and_wait() {
+  local status=0
   build </dev/null || status=$?
   [[ -e $model/config.json ]] || say "waiting for the model's download (91 MB) to end"
   cat >&2
-  exit $status
+  return $status
 }
+
+require curl:curl jq:jq
+download 2>&1 | build_and_wait
 
 # A few hundred questions need a higher rate and more epochs than SQuAD does.
 "$build_dir/bert-squad" train --model_file "$model/model.safetensors" \

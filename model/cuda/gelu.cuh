@@ -37,7 +37,7 @@ struct GeluPair {
  * minimax fits on [0, 5], of log2 of the normal tail and of the density over that tail. Beyond
  * FP16's own rounding the value is good to 3e-4, which is less than the two forms of GELU differ
  * by, and the slope to 1.1e-3. */
-__device__ inline GeluPair gelu_for_fp8([[maybe_unused]] __half2 x) {
+__device__ inline GeluPair gelu_for_fp8([[maybe_unused]] const __half2 &x) {
 #if __CUDA_ARCH__ >= 890
     auto both = [](float value) { return __float2half2_rn(value); };
     __half2 size = __hmin2(__habs2(x), both(8));
