@@ -14,6 +14,7 @@ typedef enum {
     RANDOM_HOLD_OUT,
     RANDOM_WRONG_PASSAGES,
     RANDOM_CROPPING,
+    RANDOM_MASKING,
 } RandomPurpose;
 
 typedef struct {

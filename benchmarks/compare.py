@@ -24,6 +24,8 @@ def our_milliseconds(args: argparse.Namespace, extra: list[str], model: str, bat
         global_batch_size=batch,
         max_steps=args.steps,
     )
+    if args.task == "mlm":
+        options += flags(task="mlm", max_seq_length=torch_step.FULL_WINDOW)
     return float(measure(args.program, "bench", *options, *extra)["ms_per_step"])
 
 
@@ -49,9 +51,14 @@ def main() -> None:
     add_inputs(parser)
     parser.add_argument("--models", nargs="+", choices=torch_step.SHAPES, default=["large", "base"])
     parser.add_argument("--batches", nargs="+", type=int, default=[24])
-    parser.add_argument("--peers", nargs="*", choices=torch_step.PEERS, default=["tuned"])
+    parser.add_argument("--peers", nargs="*", choices=torch_step.PEERS)
+    parser.add_argument("--task", choices=["qa", "mlm"], default="qa")
     parser.add_argument("--steps", type=int, default=60, help="in each timed round")
     args, extra = parser.parse_known_args()
+    if args.peers is None:
+        args.peers = ["mlm", "mlm-sdpa"] if args.task == "mlm" else ["tuned"]
+    if any(peer.startswith("mlm") != (args.task == "mlm") for peer in args.peers):
+        parser.error("the peers mlm and mlm-sdpa go with --task mlm, and the others without")
 
     header = ["Model", "Batch", "bert-squad, ms"]
     for peer in args.peers:

@@ -11,44 +11,29 @@ On a machine that has other work, run `one --cpu_time` under `taskset -c 0`.
 import argparse
 import json
 import random
-import re
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from cpu_peers import ENGINES, Peer, Question
-from harness import ROOT, add_program, describe_cpu, flags, flat_questions, measure, print_table
+from harness import (
+    ROOT,
+    Stream,
+    add_program,
+    describe_cpu,
+    flags,
+    flat_questions,
+    measure,
+    print_table,
+)
 
 TURN = 10  # questions
 PAUSE = 0.3  # seconds between turns, for the last side's threads to stop spinning
 PRECISIONS = {"default": [], "fp32": ["--fp32"], "int8": ["--int8"]}  # with our flags
 
 Side = tuple[Callable[[str, str], str], Callable[[], float]]  # what answers, and its clock
-
-
-class Stream:
-    def __init__(self, command: list[str]) -> None:
-        self.process = subprocess.Popen(
-            [*command, "--stream"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-
-    def answer(self, question: str, context: str) -> str:
-        assert self.process.stdin and self.process.stdout
-        request = json.dumps({"question": question, "context": context})
-        print(request, file=self.process.stdin, flush=True)
-        return str(json.loads(self.process.stdout.readline())["answer"])
-
-    def cpu_seconds(self) -> float:
-        time.sleep(0.002)  # The kernel's count is exact only once the stream waits again.
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
-
-    def mebibytes(self, field: str) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
 
 def predict_command(args: argparse.Namespace, precision: str) -> list[str]:

@@ -3,9 +3,11 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,30 @@ def measure(*command: object) -> dict[str, Any]:
     line = done.stdout.splitlines()[-1]
     print(line, file=sys.stderr)
     return dict(json.loads(line))
+
+
+class Stream:
+    """A `predict --stream` that is asked one question at a time."""
+
+    def __init__(self, command: list[str]) -> None:
+        self.process = subprocess.Popen(
+            [*command, "--stream"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+
+    def answer(self, question: str, context: str) -> str:
+        assert self.process.stdin and self.process.stdout
+        request = json.dumps({"question": question, "context": context})
+        print(request, file=self.process.stdin, flush=True)
+        return str(json.loads(self.process.stdout.readline())["answer"])
+
+    def cpu_seconds(self) -> float:
+        time.sleep(0.002)  # The kernel's count is exact only once the stream waits again.
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+    def mebibytes(self, field: str) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
 
 def describe_cpu() -> str:

@@ -4,11 +4,13 @@
 Both train one small random Megatron-BERT on the same batches in the same order, without dropout.
 Every curve is compared with PyTorch's in FP32. It has parted from that if it is further away than
 the FP32 limits, and in 16 bits also more than twice as far as PyTorch's own curve in that
-precision. Needs torch, transformers and tokenizers.
+precision. With --task mlm it learns masked words of the contexts, with the LAMB of
+configs/pretrain-lamb.json. Needs torch, transformers and tokenizers.
 """
 
 import argparse
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -17,20 +19,62 @@ from pathlib import Path
 from statistics import fmean
 
 import torch
-from batches import Window, first_epoch, take_windows
-from harness import add_inputs, flags
-from transformers import MegatronBertConfig, MegatronBertForQuestionAnswering
+from batches import Window, first_epoch, pack_windows, take_windows
+from harness import ROOT, add_inputs, flags
+from transformers import (
+    MegatronBertConfig,
+    MegatronBertForMaskedLM,
+    MegatronBertForQuestionAnswering,
+)
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-SEED, RATE, WARMUP_SHARE, DECAY = 1, 1e-4, 0.1, 0.01
+MODELS = {"qa": MegatronBertForQuestionAnswering, "mlm": MegatronBertForMaskedLM}
+RATES = {"qa": 1e-4, "mlm": 4e-3}
+LAMB_RECIPE = ROOT / "configs/pretrain-lamb.json"
+SEED, WARMUP_SHARE, DECAY = 1, 0.1, 0.01
 FP16_SCALE = 1024  # Static: a dynamic scale would skip other steps in each program.
-LARGEST_LIMIT, MEAN_LIMIT = 1e-2, 1e-3  # The loss starts near 5 and falls by about 1.
+LARGEST_LIMIT, MEAN_LIMIT = 1e-2, 1e-3  # The loss falls by 1 or more.
 BLOCK = 100
 
 Curve = list[float]
 
 
-def save_random_model(folder: Path, vocab_file: Path) -> None:
+class Lamb(torch.optim.Optimizer):
+    """DeepSpeed's, without bias correction. A group shares one trust ratio, as a fused QKV does."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        groups = dict[str, list[torch.Tensor]]()
+        for name, weight in model.named_parameters():
+            groups.setdefault(re.sub("query|key|value", "qkv", name), []).append(weight)
+        recipe = json.loads(LAMB_RECIPE.read_text())["optimizer"]["params"]
+        super().__init__([{"params": group} for group in groups.values()], recipe)
+
+    def direction(self, weight: torch.Tensor) -> torch.Tensor:
+        (beta1, beta2), state = self.defaults["betas"], self.state[weight]
+        state["first"] = beta1 * state.get("first", 0) + (1 - beta1) * weight.grad
+        state["second"] = beta2 * state.get("second", 0) + (1 - beta2) * weight.grad**2
+        adam = state["first"] / (state["second"].sqrt() + self.defaults["eps"])
+        return adam + DECAY * weight if weight.ndim > 1 else adam
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            directions = [self.direction(weight) for weight in group["params"]]
+            size, length = map(norm_of, (group["params"], directions))
+            trust = (
+                min(max(size / length, group["min_coeff"]), group["max_coeff"])
+                if size and length
+                else 1
+            )
+            for weight, direction in zip(group["params"], directions, strict=True):
+                weight -= group["lr"] * trust * direction
+
+
+def norm_of(tensors: list[torch.Tensor]) -> float:
+    return float(torch.nn.utils.get_total_norm(tensors))
+
+
+def save_random_model(folder: Path, vocab_file: Path, task: str) -> None:
     torch.manual_seed(SEED)
     config = MegatronBertConfig(
         vocab_size=len(vocab_file.read_bytes().splitlines()),
@@ -41,7 +85,7 @@ def save_random_model(folder: Path, vocab_file: Path) -> None:
         hidden_dropout_prob=0.0,
         attention_probs_dropout_prob=0.0,
     )
-    MegatronBertForQuestionAnswering(config).save_pretrained(folder)
+    MODELS[task](config).save_pretrained(folder)
     shutil.copy(vocab_file, folder / "vocab.txt")
 
 
@@ -51,6 +95,12 @@ def batch_loss(model: torch.nn.Module, batch: list[Window]) -> torch.Tensor:
     layout = ids.new_tensor([(len(w.ids), w.second_segment, *w.answer) for w in batch])
     position = torch.arange(width, device=model.device)
     real, types = position < layout[:, :1], position >= layout[:, 1:2]
+    if isinstance(model, MegatronBertForMaskedLM):
+        targets = [(row, *target) for row, w in enumerate(batch) for target in w.targets.items()]
+        rows, places, words = ids.new_tensor(targets).T
+        logits = model.cls(model.bert(ids, attention_mask=real.long())[0][rows, places]).float()
+        losses = torch.nn.functional.cross_entropy(logits, words, reduction="none")
+        return (losses / rows.bincount()[rows]).sum() / len(batch)
     output = model(ids, attention_mask=real.long(), token_type_ids=types.long())
     # transformers' own loss would let padding into the softmax.
     logits = torch.stack([output.start_logits, output.end_logits], -1).float()
@@ -58,28 +108,30 @@ def batch_loss(model: torch.nn.Module, batch: list[Window]) -> torch.Tensor:
     return torch.nn.functional.cross_entropy(logits, layout[:, 2:])
 
 
-def pytorch_curve(folder: Path, batches: list[list[Window]], device: str, precision: str) -> Curve:
-    model = MegatronBertForQuestionAnswering.from_pretrained(folder).to(device).train()
+def pytorch_curve(
+    folder: Path, batches: list[list[Window]], task: str, device: str, precision: str
+) -> Curve:
+    model = MODELS[task].from_pretrained(folder).to(device).train()
     groups = [
         {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": DECAY},
         {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0},
     ]
-    adam = torch.optim.AdamW(groups, fused=True)
+    optimizer = Lamb(model) if task == "mlm" else torch.optim.AdamW(groups, fused=True)
     scaler = torch.amp.GradScaler(device, FP16_SCALE, enabled=precision == "fp16")
     steps, warmup = len(batches), round(WARMUP_SHARE * len(batches))
     losses = []
     for step, batch in enumerate(batches):
         share = step / warmup if step < warmup else (steps - step) / (steps - warmup)
-        for group in adam.param_groups:
-            group["lr"] = RATE * share
+        for group in optimizer.param_groups:
+            group["lr"] = RATES[task] * share
         with torch.autocast(device, DTYPES[precision], enabled=precision != "fp32"):
             loss = batch_loss(model, batch)
         scaler.scale(loss).backward()
-        scaler.unscale_(adam)
+        scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        scaler.step(adam)
+        scaler.step(optimizer)
         scaler.update()
-        adam.zero_grad()
+        optimizer.zero_grad()
         losses.append(loss.detach())
     return [float(loss) for loss in losses]
 
@@ -93,11 +145,13 @@ def our_curve(folder: Path, args: argparse.Namespace, precision: str) -> Curve:
         precision=precision,
         global_batch_size=args.batch,
         num_train_epochs=1,
-        learning_rate=RATE,
+        learning_rate=RATES[args.task],
         warmup_proportion=WARMUP_SHARE,
         weight_decay=DECAY,
         seed=SEED,
     )
+    if args.task == "mlm":
+        options += flags(deepspeed_config=LAMB_RECIPE)
     if precision == "fp16":
         options += flags(loss_scale=FP16_SCALE)
     subprocess.run([args.program, "train", *options], check=True, stdout=sys.stderr)
@@ -133,6 +187,7 @@ def follows(ours: Curve, theirs: Curve, reference: Curve) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add_inputs(parser)
+    parser.add_argument("--task", choices=MODELS, default="qa")
     parser.add_argument("--gpus", type=int, default=1, help="0 for the CPU, in FP32")
     parser.add_argument("--precisions", nargs="+", choices=DTYPES, default=["fp32", "fp16"])
     parser.add_argument("--steps", type=int, default=500, help="a multiple of 10")
@@ -146,15 +201,16 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     device, precisions = ("cuda", args.precisions) if args.gpus else ("cpu", ["fp32"])
-    dataset, windows = take_windows(args.train_file, args.vocab_file, args.steps * args.batch)
+    source = (args.train_file, args.vocab_file, args.steps * args.batch)
+    dataset, windows = pack_windows(*source, SEED) if args.task == "mlm" else take_windows(*source)
     batches = first_epoch(windows, args.batch, SEED)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        save_random_model(folder, args.vocab_file)
+        save_random_model(folder, args.vocab_file, args.task)
         (folder / "train.json").write_text(json.dumps(dataset))
         ours = {p: our_curve(folder, args, p) for p in precisions}
         needed = dict.fromkeys(["fp32", *precisions])
-        theirs = {p: pytorch_curve(folder, batches, device, p) for p in needed}
+        theirs = {p: pytorch_curve(folder, batches, args.task, device, p) for p in needed}
 
     curves = {f"PyTorch {p}": curve for p, curve in theirs.items()}
     print_table(curves | {f"bert-squad {p}": curve for p, curve in ours.items()}, theirs["fp32"])

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time one SQuAD fine-tuning step of BERT in PyTorch, from stock to tuned.
+"""Time one training step of BERT in PyTorch, from stock to tuned.
 
 Every peer does the tutorial's step: FP16 with dynamic loss scaling, FP32 master weights, dropout
 0.1, gradient clipping at 1.0, AdamW. Weights are random; window lengths are real SQuAD lengths,
@@ -10,6 +10,9 @@ drawn in shuffled order. Needs one CUDA GPU, torch and transformers.
   tuned    no padding, FlashAttention, torch.compile, the whole step in a CUDA graph
   fp8      `tuned` with the layers' GEMMs in FP8, and compiled casts that scale each tensor
   gemms    not a trainer: only the step's GEMMs, the part that no trainer can skip
+  mlm      `tuned` as a masked language model, on full windows of 128 tokens. Its decoder is tied,
+           filled up to a multiple of 64 words, and sees only the masked tokens
+  mlm-sdpa `mlm` with whichever kernel scaled_dot_product_attention() prefers
 """
 
 import argparse
@@ -28,7 +31,8 @@ from torch_fp8 import fp8_linear
 
 SHAPES = {"large": (24, 1024, 16), "base": (12, 768, 12)}  # layers, hidden, heads
 VOCAB, MAX_LEN, DROPOUT, BUCKET = 30522, 384, 0.1, 128
-PEERS = ["stock", "dynamic", "tuned", "fp8", "gemms"]
+PEERS = ["stock", "dynamic", "tuned", "fp8", "gemms", "mlm", "mlm-sdpa"]
+FULL_WINDOW, TARGETS = 128, 19  # of which so many tokens are masked
 LENGTHS = Path(__file__).with_name("window-lengths.json")
 Result = dict[str, Any]
 Step = Callable[[list[int]], None]
@@ -106,6 +110,8 @@ def transformers_step(layers: int, hidden: int, heads: int, pad_to: int | None) 
 
 
 class PackedLayer(nn.Module):
+    longest = MAX_LEN
+
     def __init__(self, hidden: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -116,7 +122,7 @@ class PackedLayer(nn.Module):
     def attend(self, qkv: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
         q, k, v = qkv.view(len(qkv), 3, self.heads, -1).unbind(1)
         mixed = torch.ops.aten._flash_attention_forward(
-            q, k, v, offsets, offsets, MAX_LEN, MAX_LEN, DROPOUT, False, False
+            q, k, v, offsets, offsets, self.longest, self.longest, DROPOUT, False, False
         )[0]
         return mixed.flatten(1)
 
@@ -149,6 +155,18 @@ def fp8_after_attention(layer: Fp8Layer, x: torch.Tensor, mixed: torch.Tensor) -
     return layer.norm2(x + F.dropout(branch, DROPOUT)).half()
 
 
+class FullLayer(PackedLayer):
+    longest = FULL_WINDOW
+
+
+class SdpaLayer(PackedLayer):
+    def attend(self, qkv: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+        parts = qkv.view(len(offsets) - 1, FULL_WINDOW, 3, self.heads, -1).unbind(2)
+        q, k, v = (part.transpose(1, 2) for part in parts)
+        mixed = F.scaled_dot_product_attention(q, k, v, dropout_p=DROPOUT)
+        return mixed.transpose(1, 2).reshape(len(qkv), -1)
+
+
 class PackedBert(nn.Module):
     def __init__(self, layers: int, hidden: int, heads: int, kind: type[PackedLayer]) -> None:
         super().__init__()
@@ -156,17 +174,43 @@ class PackedBert(nn.Module):
         self.norm, self.head = nn.LayerNorm(hidden), nn.Linear(hidden, 2)
         self.layers = nn.ModuleList(kind(hidden, heads) for _ in range(layers))
 
-    def forward(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
-        starts, sizes = offsets[:-2], offsets.diff()[:-1]  # the last sequence only fills the bucket
+    def encode(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
         token = torch.arange(len(ids), device=ids.device)
         position = token - offsets[torch.bucketize(token, offsets[1:], right=True)]
         x = F.dropout(self.norm(self.words(ids) + self.positions(position)), DROPOUT).half()
         for layer in self.layers:
             x = layer(x, offsets)
+        return x
+
+    def forward(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+        starts, sizes = offsets[:-2], offsets.diff()[:-1]  # the last sequence only fills the bucket
+        x = self.encode(ids, offsets)
         column = torch.arange(MAX_LEN, device=ids.device)
         logits = self.head(x).float()[(starts[:, None] + column).clamp(max=len(ids) - 1)]
         logits = logits.masked_fill((column >= sizes[:, None])[..., None], -1e4)
         return F.cross_entropy(logits, torch.stack([sizes // 2, sizes // 2 + 1], 1).long())
+
+
+class MaskedBert(PackedBert):
+    def __init__(self, layers: int, hidden: int, heads: int, kind: type[PackedLayer]) -> None:
+        super().__init__(layers, hidden, heads, kind)
+        self.words = nn.Embedding(-(-VOCAB // 64) * 64, hidden)
+        self.head, self.head_norm = nn.Linear(hidden, hidden), nn.LayerNorm(hidden)
+        self.bias = nn.Parameter(torch.zeros(self.words.num_embeddings))
+        for table in (self.words, self.positions):
+            nn.init.normal_(table.weight, std=0.02)
+
+    def forward(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+        """Masks cost it nothing: the targets lie at fixed places, and their words are random."""
+        rows = (offsets[:-1, None] + 1 + 6 * torch.arange(TARGETS, device=ids.device)).flatten()
+        x = self.encode(ids, offsets).index_select(0, rows)
+        return masked_loss(self, x, torch.randint_like(rows, VOCAB))
+
+
+@torch.compile
+def masked_loss(model: MaskedBert, x: torch.Tensor, words: torch.Tensor) -> torch.Tensor:
+    logits = F.linear(model.head_norm(F.gelu(model.head(x))), model.words.weight, model.bias)
+    return F.cross_entropy(logits.float(), words)
 
 
 def capture(work: Callable[[], None], pool: object = None) -> torch.cuda.CUDAGraph:
@@ -208,6 +252,23 @@ def tuned_step(layers: int, hidden: int, heads: int, batch: int, kind: type[Pack
     return step
 
 
+def masked_step(layers: int, hidden: int, heads: int, batch: int, kind: type[PackedLayer]) -> Step:
+    with torch.device("cuda"):
+        model = MaskedBert(layers, hidden, heads, kind).train()
+        ids = torch.randint(1000, VOCAB, (batch * FULL_WINDOW,))
+        offsets = FULL_WINDOW * torch.arange(batch + 1, dtype=torch.int32)
+    update = folded_update(model)
+
+    def work() -> None:
+        ids.random_(1000, VOCAB)
+        with torch.autocast("cuda", torch.float16, cache_enabled=False):
+            loss = model(ids, offsets)
+        update(loss)
+
+    graph = functools.cache(lambda: capture(work))
+    return lambda _: graph().replay()
+
+
 def gemms_step(layers: int, hidden: int, batch: int) -> Step:
     def noise(*shape: int) -> torch.Tensor:
         return torch.randn(shape, device="cuda", dtype=torch.float16)
@@ -234,9 +295,9 @@ def gemms_step(layers: int, hidden: int, batch: int) -> Step:
 
 
 def measure(peer: str, model: str, batch: int, steps: int, lengths: Path = LENGTHS) -> Result:
-    histogram = json.loads(lengths.read_text())
-    draw = random.Random(0).choices
-    batches = [draw([int(n) for n in histogram], histogram.values(), k=batch) for _ in range(steps)]
+    histogram = {FULL_WINDOW: 1} if peer.startswith("mlm") else json.loads(lengths.read_text())
+    draw, weights = random.Random(0).choices, list(histogram.values())
+    batches = [draw([int(n) for n in histogram], weights, k=batch) for _ in range(steps)]
     layers, hidden, heads = SHAPES[model]
     step_counts().zero_()
     torch.cuda.reset_peak_memory_stats()
@@ -246,6 +307,8 @@ def measure(peer: str, model: str, batch: int, steps: int, lengths: Path = LENGT
         "tuned": lambda: tuned_step(layers, hidden, heads, batch, PackedLayer),
         "fp8": lambda: tuned_step(layers, hidden, heads, batch, Fp8Layer),
         "gemms": lambda: gemms_step(layers, hidden, batch),
+        "mlm": lambda: masked_step(layers, hidden, heads, batch, FullLayer),
+        "mlm-sdpa": lambda: masked_step(layers, hidden, heads, batch, SdpaLayer),
     }[peer]()
 
     rounds = []

@@ -103,8 +103,9 @@ static void *resize(void *items, size_t count, size_t size, Error *error) {
     return block + 1;
 }
 
+/* A pointer past the end of an empty block would hide it from LeakSanitizer. */
 void *bulk_allocate(size_t count, size_t size, Error *error) {
-    return resize(NULL, count, size, error);
+    return resize(NULL, MAX_OF(count, 1), size, error);
 }
 
 /* By a quarter and not twofold, since unused room in a scratch file is taken from the disk. */

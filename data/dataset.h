@@ -1,12 +1,15 @@
 /* Questions about contexts, and their answers. data/reading/ fills it from any layout.
  *
  * Texts to classify have the same form. A lone text is a context with an empty question, and a pair
- * is a question and a context. The label is the only gold answer, and ends in a NUL. */
+ * is a question and a context. The label is the only gold answer, and ends in a NUL.
+ * Plain text has it too: each text is a context, with an empty question and no gold answer. */
 #ifndef DATA_DATASET_H
 #define DATA_DATASET_H
 
 #include "data/bulk.h"
 #include "data/offsets.h"
+
+typedef enum { DATASET_QUESTIONS, DATASET_CLASSES, DATASET_TEXTS, DATASET_KINDS } DatasetKind;
 
 typedef enum {
     LABEL_NONE,       /* the file gives no answer: the question can only be predicted */
@@ -59,8 +62,8 @@ typedef struct {
 typedef struct {
     char *name; /* what messages call it: the path of the file or folder */
     size_t file_count;
-    bool has_table;   /* among those files */
-    bool has_classes; /* it is of texts to classify */
+    bool has_table; /* among those files */
+    DatasetKind kind;
     Text *contexts;
     size_t context_count;
     Question *questions; /* in the file's order; never empty */
@@ -81,6 +84,7 @@ typedef struct {
 typedef struct {
     const char *const *names;
     int count; /* 0 for a model that answers questions */
+    int texts; /* in each record: 1, 2, or 0 for either */
 } Classes;
 
 void dataset_free(Dataset *dataset);

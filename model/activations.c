@@ -80,17 +80,23 @@ static LayerActivations take_layer(const Layout *layout, void *qkv) {
     return layer;
 }
 
-static void take_head(Layout layout, int pooled_rows, Activations *tensors) {
+static void take_head(Layout layout, const Device *device, BatchLimits limits,
+                      Activations *tensors) {
     HeadSpec head = spec_head(layout.config);
     int hidden = layout.config->hidden;
-    bool pools = head.transform == TRANSFORM_POOLED;
+    bool pools = head.per_window;
     if (pools) {
-        layout.rows = (size_t)pooled_rows;
+        layout.rows = (size_t)batch_most_pooled_rows(limits, layout.config, device);
         tensors->pooled = take_tensor(&layout, hidden);
     }
     if (pools || head.transform == TRANSFORM_DENSE) {
         tensors->transform = take_add_norm(&layout);
         tensors->transform_saved = pools || layout.trains ? take_tensor(&layout, hidden) : NULL;
+    }
+    if (head.transform == TRANSFORM_MASKED) {
+        tensors->word_logits = take_tensor(&layout, model_decoder_width(layout.config));
+        tensors->target_losses = take_floats(&layout, 1);
+        layout.rows = (size_t)batch_limits_filled(limits, device).windows;
     }
     tensors->logits = take_floats(&layout, head.outputs);
     tensors->d_logits = layout.trains ? take_floats(&layout, head.outputs) : NULL;
@@ -125,7 +131,7 @@ void activations_lay_out(Activations *activations, Arena *arena, const ModelConf
 
     Activations rest = {.embedding = take_add_norm(&layout)};
     rest.entry = take_add_norm(&layout);
-    take_head(layout, batch_pooled_rows(settings.limits.windows + 1, device), &rest);
+    take_head(layout, device, settings.limits, &rest);
     if (trains) {
         rest.d_stream = take_tensor(&layout, config->hidden);
         rest.d_normed = config->pre_norm ? take_tensor(&layout, config->hidden) : rest.d_stream;

@@ -34,11 +34,13 @@ typedef struct {
 struct Activations {
     AddNormTensors embedding;
     AddNormTensors entry; /* the embeddings' dropout, and in pre-LN the first layer's LayerNorm */
-    /* With TRANSFORM_POOLED, the next five have the pooled rows. */
+    /* In a head that pools or is masked, the next five have the pooled rows. */
     void *pooled;
     void *transform_saved; /* for the nonlinearity of the head's transform */
     AddNormTensors transform;
-    float *logits; /* [rows, the head's outputs] */
+    void *word_logits; /* these two as in MaskedLossOp */
+    float *target_losses;
+    float *logits; /* the head's outputs, for each row or each window */
     float *d_logits;
     void *d_stream;  /* the residual stream's gradient */
     void *d_normed;  /* in post-LN, where the stream is what was normed, the same as d_stream */

@@ -13,12 +13,14 @@ struct BatchBuilder {
     int table_entries[LOOKUP_COUNT];
     int first_position;
     int labels; /* of a classifier; else 0 */
+    int most_pooled_rows;
 
     /* The batch being gathered. */
     int rows;
     int window_count;
     BatchWindow *windows;
     int32_t *entries[LOOKUP_COUNT];
+    int32_t *targets; /* for each row; NULL without HEAD_MLM */
 
     int32_t *spare_rows; /* scratch for sorting */
     char *host_image;    /* the batch as the device will hold it, so that one copy sends it */
@@ -26,33 +28,48 @@ struct BatchBuilder {
     Batch sent;
 };
 
+static int fill_up(int rows, const Device *device) {
+    return ROUND_UP(MAX_OF(rows, 1), device->row_multiple);
+}
+
 BatchLimits batch_limits_filled(BatchLimits limits, const Device *device) {
-    return (BatchLimits){.tokens = ROUND_UP(MAX_OF(limits.tokens, 1), device->row_multiple),
+    return (BatchLimits){.tokens = fill_up(limits.tokens, device),
                          .windows = limits.windows + 1,
                          .window_length = MAX_OF(limits.window_length, device->row_multiple)};
 }
 
-int batch_pooled_rows(int window_count, const Device *device) {
-    return ROUND_UP(MAX_OF(window_count - 1, 1), device->row_multiple);
+int batch_most_pooled_rows(BatchLimits limits, const ModelConfig *config, const Device *device) {
+    int targets =
+        MIN_OF(limits.tokens * BATCH_TARGET_PERCENT / 100 + limits.windows, limits.tokens);
+    return fill_up(config->head == HEAD_MLM ? targets : limits.windows, device);
 }
 
-static Batch lay_out(Arena *arena, const Device *device, int rows, int window_count) {
+static BatchLookup take_lookup(Arena *arena, int rows) {
+    BatchLookup lookup;
+    lookup.entries = arena_take(arena, (size_t)rows, sizeof(int32_t));
+    lookup.sorted_rows = arena_take(arena, (size_t)rows, sizeof(int32_t));
+    lookup.group_starts = arena_take(arena, (size_t)rows + 1, sizeof(int32_t));
+    return lookup;
+}
+
+static Batch lay_out(Arena *arena, bool has_targets, int rows, int window_count, int pooled_rows) {
     Batch batch = {.rows = rows,
                    .window_count = window_count,
                    .tile_count = batch_tile_count(rows, window_count),
-                   .pooled_rows = batch_pooled_rows(window_count, device)};
+                   .pooled_rows = pooled_rows};
     batch.header = arena_take(arena, 1, sizeof(BatchHeader));
     batch.windows = arena_take(arena, (size_t)window_count, sizeof(BatchWindow));
     batch.tiles = arena_take(arena, (size_t)batch.tile_count, sizeof(BatchTile));
     batch.window_ids = arena_take(arena, (size_t)rows, sizeof(int32_t));
     batch.places = arena_take(arena, (size_t)rows, sizeof(int32_t));
-    for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
-        BatchLookup *lookup = &batch.lookups[kind];
-        lookup->entries = arena_take(arena, (size_t)rows, sizeof(int32_t));
-        lookup->sorted_rows = arena_take(arena, (size_t)rows, sizeof(int32_t));
-        lookup->group_starts = arena_take(arena, (size_t)rows + 1, sizeof(int32_t));
+    for (int kind = 0; kind < LOOKUP_COUNT; kind++)
+        batch.lookups[kind] = take_lookup(arena, rows);
+    batch.pooled_ids = arena_take(arena, 2 * (size_t)pooled_rows, sizeof(int32_t));
+    if (has_targets) {
+        batch.targets = arena_take(arena, (size_t)pooled_rows, sizeof(BatchTarget));
+        batch.first_targets = arena_take(arena, (size_t)window_count + 1, sizeof(int32_t));
+        batch.target_rows = take_lookup(arena, pooled_rows);
     }
-    batch.pooled_ids = arena_take(arena, 2 * (size_t)batch.pooled_rows, sizeof(int32_t));
     return batch;
 }
 
@@ -64,20 +81,25 @@ BatchBuilder *batch_builder_create(Device *device, const ModelConfig *config, Ba
     BatchLimits filled = batch_limits_filled(limits, device);
     REQUIRE(batch_tile_count(filled.tokens, filled.windows) <= BATCH_MOST_TILES);
     Arena image = {0};
-    lay_out(&image, device, filled.tokens, filled.windows);
+    bool has_targets = config->head == HEAD_MLM;
+    int pooled_rows = batch_most_pooled_rows(limits, config, device);
+    lay_out(&image, has_targets, filled.tokens, filled.windows, pooled_rows);
     *builder = (BatchBuilder){
         .device = device,
         .limits = limits,
         .table_entries = {config->vocab_size, config->max_positions, config->token_types},
         .first_position = config->first_position,
         .labels = config->head == HEAD_CLASS ? config->classifier.labels : 0,
+        .most_pooled_rows = pooled_rows,
+        .targets =
+            has_targets ? memory_allocate((size_t)filled.tokens, sizeof(int32_t), error) : NULL,
         .windows = memory_allocate((size_t)filled.windows, sizeof(BatchWindow), error),
         .spare_rows = memory_allocate((size_t)filled.tokens, sizeof(int32_t), error),
         .host_image = memory_allocate(image.used, 1, error),
         .device_image = device->runtime->allocate(device, MEMORY_DEVICE, image.used, error),
     };
-    bool ok =
-        builder->windows && builder->spare_rows && builder->host_image && builder->device_image;
+    bool ok = builder->windows && builder->spare_rows && builder->host_image &&
+              builder->device_image && (builder->targets || !has_targets);
     for (int kind = 0; ok && kind < LOOKUP_COUNT; kind++) {
         builder->entries[kind] = memory_allocate((size_t)filled.tokens, sizeof(int32_t), error);
         ok = builder->entries[kind] != NULL;
@@ -94,6 +116,7 @@ void batch_builder_free(BatchBuilder *builder) {
     builder->device->runtime->release(builder->device, MEMORY_DEVICE, builder->device_image);
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
         free(builder->entries[kind]);
+    free(builder->targets);
     free(builder->windows);
     free(builder->spare_rows);
     free(builder->host_image);
@@ -105,6 +128,8 @@ static int append_window(BatchBuilder *builder, WindowShape shape) {
     builder->windows[builder->window_count++] =
         (BatchWindow){first_row, shape.length, shape.id, shape.answer_start, shape.answer_end};
     builder->rows += shape.length;
+    for (int row = first_row; builder->targets && row < builder->rows; row++)
+        builder->targets[row] = BATCH_NO_ANSWER;
     return first_row;
 }
 
@@ -125,8 +150,13 @@ int32_t *batch_add_window(BatchBuilder *builder, WindowShape shape) {
     return builder->entries[LOOKUP_WORD] + first_row;
 }
 
+int32_t *batch_window_targets(BatchBuilder *builder) {
+    REQUIRE(builder->targets && builder->window_count > 0);
+    return builder->targets + builder->windows[builder->window_count - 1].first_row;
+}
+
 static void add_filler(BatchBuilder *builder) {
-    int length = ROUND_UP(MAX_OF(builder->rows, 1), builder->device->row_multiple) - builder->rows;
+    int length = fill_up(builder->rows, builder->device) - builder->rows;
     int first_row = append_window(builder, (WindowShape){.length = length,
                                                          .answer_start = BATCH_NO_ANSWER,
                                                          .answer_end = BATCH_NO_ANSWER});
@@ -149,7 +179,7 @@ static void write_windows(const BatchBuilder *builder, const Batch *image) {
     int32_t *places = (int32_t *)image->places;
     int32_t *pooled_ids = (int32_t *)image->pooled_ids;
     memset(pooled_ids, 0, 2 * (size_t)image->pooled_rows * sizeof *pooled_ids);
-    for (int index = 0; index < builder->window_count - 1; index++)
+    for (int index = 0; !builder->targets && index < builder->window_count - 1; index++)
         pooled_ids[index] = builder->windows[index].id;
     size_t used = 0;
     for (int index = 0; index < builder->window_count; index++) {
@@ -202,19 +232,63 @@ static void write_lookup(const BatchBuilder *builder, LookupKind kind, const Bat
         group_starts[groups++] = builder->rows;
 }
 
+static int count_targets(const BatchBuilder *builder, int first_row, int length) {
+    int count = 0;
+    for (int row = first_row; row < first_row + length; row++)
+        count += builder->targets[row] != BATCH_NO_ANSWER;
+    return count;
+}
+
+/* Each target is a group of its own. An unused one reads row 0, and is in no group. */
+static void write_targets(const BatchBuilder *builder, const Batch *image) {
+    BatchTarget *targets = (BatchTarget *)image->targets;
+    int32_t *first_targets = (int32_t *)image->first_targets;
+    int32_t *rows = (int32_t *)image->target_rows.entries;
+    int used = first_targets[0] = 0;
+    for (int index = 0; index < builder->window_count; index++) {
+        BatchWindow window = builder->windows[index];
+        int count = count_targets(builder, window.first_row, window.length);
+        for (int row = window.first_row; row < window.first_row + window.length; row++) {
+            int32_t word = builder->targets[row];
+            if (word == BATCH_NO_ANSWER)
+                continue;
+            REQUIRE(word >= 0 && word < builder->table_entries[LOOKUP_WORD]);
+            rows[used] = row;
+            targets[used++] = (BatchTarget){word, 1 / (float)count};
+        }
+        first_targets[index + 1] = used;
+    }
+    for (int i = used; i < image->pooled_rows; i++) {
+        rows[i] = 0;
+        targets[i] = (BatchTarget){.word = BATCH_NO_ANSWER};
+    }
+    for (int i = 0; i < image->pooled_rows; i++)
+        ((int32_t *)image->target_rows.sorted_rows)[i] = i;
+    for (int i = 0; i <= image->pooled_rows; i++)
+        ((int32_t *)image->target_rows.group_starts)[i] = MIN_OF(i, used);
+}
+
 const Batch *batch_send(BatchBuilder *builder, BatchHeader header) {
+    bool has_targets = builder->targets != NULL;
+    int pooled_rows =
+        fill_up(has_targets ? count_targets(builder, 0, builder->rows) : builder->window_count,
+                builder->device);
+    REQUIRE(pooled_rows <= builder->most_pooled_rows);
     add_filler(builder);
     REQUIRE(builder->host_image); /* An arena without memory only measures. */
     Arena host = {.base = builder->host_image};
-    Batch image = lay_out(&host, builder->device, builder->rows, builder->window_count);
+    Batch image = lay_out(&host, has_targets, builder->rows, builder->window_count, pooled_rows);
     *(BatchHeader *)image.header = header;
     write_windows(builder, &image);
+    if (has_targets)
+        write_targets(builder, &image);
     for (LookupKind kind = 0; kind < LOOKUP_COUNT; kind++)
         if (builder->table_entries[kind] > 0)
             write_lookup(builder, kind, &image.lookups[kind]);
 
     Arena device = {.base = builder->device_image};
-    builder->sent = lay_out(&device, builder->device, builder->rows, builder->window_count);
+    builder->sent =
+        lay_out(&device, has_targets, builder->rows, builder->window_count, pooled_rows);
     builder->device->runtime->upload(builder->device, device.base, host.base, host.used);
     builder->rows = 0;
     builder->window_count = 0;

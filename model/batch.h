@@ -2,8 +2,8 @@
  *
  * One unlabelled filler window, possibly empty, always comes last and brings the rows up to the
  * device's multiple. It is computed like any other and gets a zero gradient, so no operation treats
- * it specially. All that differs between two batches of equal `rows` and `window_count` lies in
- * device memory at the same addresses, which lets one CUDA graph serve them both. */
+ * it specially. All that differs between two batches of equal `rows`, `window_count` and
+ * `pooled_rows` lies in device memory at the same addresses, so one CUDA graph serves them both. */
 #ifndef MODEL_BATCH_H
 #define MODEL_BATCH_H
 
@@ -16,6 +16,7 @@ enum {
     BATCH_TILE_ROWS = 64,
     BATCH_MOST_TILES = 65535, /* the greatest height of a GPU's grid */
     BATCH_NO_ANSWER = -1,
+    BATCH_TARGET_PERCENT = 15, /* the most of a window's tokens, rounded up, that are targets */
 };
 
 typedef struct {
@@ -50,6 +51,12 @@ typedef struct {
     const int32_t *group_starts; /* [rows + 1]; groups past the last are empty */
 } BatchLookup;
 
+/* A token that a masked language model is to restore. */
+typedef struct {
+    int32_t word; /* BATCH_NO_ANSWER in an unused one */
+    float share;  /* of its window's loss, which is the mean over its targets */
+} BatchTarget;
+
 /* The counts are the host's; every pointer is to device memory. */
 typedef struct {
     int rows;
@@ -62,22 +69,27 @@ typedef struct {
     const int32_t *places; /* [rows]: in the window, from 0, whatever the position table's row */
     BatchLookup lookups[LOOKUP_COUNT];
 
-    /* After pooling there is a row for each window but the filler, filled up as `rows` is. */
+    /* After pooling there is a row for each window but the filler, or with HEAD_MLM for each
+     * target. They are filled up as `rows` is. */
     int pooled_rows;
     const int32_t *pooled_ids; /* [2, pooled_rows]: as `window_ids`, and then as `places` */
+
+    /* Only with HEAD_MLM. */
+    const BatchTarget *targets;   /* [pooled_rows], in the order of their rows */
+    const int32_t *first_targets; /* [window_count + 1]: where each window's begin */
+    BatchLookup target_rows;      /* of the pooled rows, with the batch's rows as its table */
 } Batch;
 
-/* The pooled rows, for the operations that take no notice of windows: add-norm and the head. */
+/* The pooled rows, for the operations that take no notice of windows. To the embedding, the
+ * targets' rows are words: it gathers them, and its backward pass scatters their gradients. */
 static inline Batch batch_pooled(const Batch *batch) {
     Batch pooled = *batch;
     pooled.rows = batch->pooled_rows;
     pooled.window_ids = batch->pooled_ids;
     pooled.places = batch->pooled_ids + batch->pooled_rows;
+    pooled.lookups[LOOKUP_WORD] = batch->target_rows;
     return pooled;
 }
-
-/* `window_count` includes the filler. */
-int batch_pooled_rows(int window_count, const Device *device);
 
 /* What a model learns from a teacher: see LossOp. All zero when there is none. */
 typedef struct {
@@ -95,6 +107,8 @@ typedef struct {
 
 /* `limits` with the filler counted. */
 BatchLimits batch_limits_filled(BatchLimits limits, const Device *device);
+
+int batch_most_pooled_rows(BatchLimits limits, const ModelConfig *config, const Device *device);
 
 static inline int batch_tile_count(int rows, int window_count) {
     return rows / BATCH_TILE_ROWS + window_count;
@@ -118,6 +132,10 @@ typedef struct {
 /* Appends a window, which must fit the limits, and returns where its token ids are to be written.
  */
 int32_t *batch_add_window(BatchBuilder *builder, WindowShape shape);
+
+/* With HEAD_MLM: where the latest window's targets are to be written, one for each of its tokens.
+ * They start as BATCH_NO_ANSWER, which is none. */
+int32_t *batch_window_targets(BatchBuilder *builder);
 
 /* Queues the upload of the windows added since the last call, which may be none. The result is
  * valid until the next call. */

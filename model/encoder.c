@@ -11,8 +11,6 @@ static void cast_input(Device *device, const LayerOps *layer) {
 static void layer_forward_to_gelu(Device *device, const Batch *batch, const LayerOps *layer) {
     const Ops *ops = device->ops;
     ops->linear(device, &layer->qkv);
-    if (layer->rotary.qkv)
-        ops->rotary(device, batch, &layer->rotary);
     ops->attention(device, batch, &layer->attention);
     ops->linear(device, &layer->attention_out);
     ops->add_norm(device, batch, &layer->after_attention);
@@ -36,6 +34,22 @@ static void classifier_forward(const Pass *pass) {
     ops->head(device, &pooled, &own.head);
 }
 
+static void transform_forward(Device *device, const Batch *batch, const DenseTransformOps *own) {
+    device->ops->gelu(device, &own->dense);
+    device->ops->add_norm(device, batch, &own->norm);
+}
+
+static void masked_head_forward(const Pass *pass) {
+    Device *device = pass->model->device;
+    MaskedHeadOps own = wire_masked_head(pass);
+    Batch pooled = batch_pooled(pass->batch);
+    device->ops->embed(device, &pooled, &own.gather);
+    transform_forward(device, &pooled, &own.transform);
+    device->ops->linear(device, &own.decoder);
+    if (!pass->trains)
+        device->ops->masked_loss(device, pass->batch, &own.loss);
+}
+
 static void token_head_forward(const Pass *pass) {
     Device *device = pass->model->device;
     HeadTransform transform = spec_head(&pass->model->table->config).transform;
@@ -44,15 +58,10 @@ static void token_head_forward(const Pass *pass) {
         device->ops->add_norm(device, pass->batch, &dropout);
     } else if (transform == TRANSFORM_DENSE) {
         DenseTransformOps own = wire_dense_transform(pass);
-        device->ops->gelu(device, &own.dense);
-        device->ops->add_norm(device, pass->batch, &own.norm);
+        transform_forward(device, pass->batch, &own);
     }
     HeadOp head = wire_head(pass);
     device->ops->head(device, pass->batch, &head);
-}
-
-static bool pools(const Pass *pass) {
-    return spec_head(&pass->model->table->config).transform == TRANSFORM_POOLED;
 }
 
 void encoder_forward(const Pass *pass) {
@@ -82,7 +91,10 @@ void encoder_forward(const Pass *pass) {
         ops->add_norm(device, batch, &layer.after_feed_forward);
     }
 
-    (pools(pass) ? classifier_forward : token_head_forward)(pass);
+    static void (*const HEADS[HEAD_KINDS])(const Pass *) = {[HEAD_SPAN] = token_head_forward,
+                                                            [HEAD_CLASS] = classifier_forward,
+                                                            [HEAD_MLM] = masked_head_forward};
+    HEADS[model->table->config.head](pass);
 }
 
 static void queue_wgrad(Device *device, const LinearOp *op) {
@@ -102,10 +114,34 @@ static void layer_backward(Device *device, const Batch *batch, const LayerOps *l
     queue_wgrad(device, &layer->attention_out);
     ops->linear_dgrad(device, &layer->attention_out);
     ops->attention_backward(device, batch, &layer->attention);
-    if (layer->rotary.qkv)
-        ops->rotary_backward(device, batch, &layer->rotary);
     queue_wgrad(device, &layer->qkv);
     ops->linear_dgrad(device, &layer->qkv);
+}
+
+static void queue_loss(const Pass *pass) {
+    Device *device = pass->model->device;
+    LossOp loss = wire_loss(pass);
+    device->ops->loss[spec_head(&pass->model->table->config).loss](device, pass->batch, &loss);
+}
+
+static void transform_backward(Device *device, const Batch *batch, const DenseTransformOps *own) {
+    device->ops->add_norm_backward(device, batch, &own->norm);
+    device->ops->gelu_backward(device, &own->dense);
+    queue_wgrad(device, &own->dense.up);
+    device->ops->linear_dgrad(device, &own->dense.up);
+    /* The head's wgrads are part of stage 0. */
+    device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS);
+}
+
+static void masked_head_backward(const Pass *pass) {
+    Device *device = pass->model->device;
+    MaskedHeadOps own = wire_masked_head(pass);
+    Batch pooled = batch_pooled(pass->batch);
+    device->ops->masked_loss(device, pass->batch, &own.loss);
+    queue_wgrad(device, &own.decoder);
+    device->ops->linear_dgrad(device, &own.decoder);
+    transform_backward(device, &pooled, &own.transform);
+    device->ops->embed_backward(device, &pooled, &own.gather);
 }
 
 static void classifier_backward(const Pass *pass) {
@@ -113,6 +149,7 @@ static void classifier_backward(const Pass *pass) {
     const Ops *ops = device->ops;
     ClassifierOps own = wire_classifier(pass);
     Batch pooled = batch_pooled(pass->batch);
+    queue_loss(pass);
     ops->head_backward(device, &pooled, &own.head);
     if (own.last_dropout.dropout.threshold)
         ops->add_norm_backward(device, &pooled, &own.last_dropout);
@@ -131,6 +168,7 @@ static void classifier_backward(const Pass *pass) {
 static void token_head_backward(const Pass *pass) {
     Device *device = pass->model->device;
     HeadOp head = wire_head(pass);
+    queue_loss(pass);
     device->ops->head_backward(device, pass->batch, &head);
     HeadTransform transform = spec_head(&pass->model->table->config).transform;
     if (transform == TRANSFORM_DROPOUT) {
@@ -138,12 +176,7 @@ static void token_head_backward(const Pass *pass) {
         device->ops->add_norm_backward(device, pass->batch, &dropout);
     } else if (transform == TRANSFORM_DENSE) {
         DenseTransformOps own = wire_dense_transform(pass);
-        device->ops->add_norm_backward(device, pass->batch, &own.norm);
-        device->ops->gelu_backward(device, &own.dense);
-        queue_wgrad(device, &own.dense.up);
-        device->ops->linear_dgrad(device, &own.dense.up);
-        /* That weight's gradient is part of stage 0. */
-        device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS);
+        transform_backward(device, pass->batch, &own);
     }
 }
 
@@ -153,10 +186,10 @@ void encoder_backward(const Pass *pass) {
     Device *device = model->device;
     const Ops *ops = device->ops;
 
-    HeadSpec spec = spec_head(&model->table->config);
-    LossOp loss = wire_loss(pass);
-    ops->loss[spec.loss](device, batch, &loss);
-    (pools(pass) ? classifier_backward : token_head_backward)(pass);
+    static void (*const HEADS[HEAD_KINDS])(const Pass *) = {[HEAD_SPAN] = token_head_backward,
+                                                            [HEAD_CLASS] = classifier_backward,
+                                                            [HEAD_MLM] = masked_head_backward};
+    HEADS[model->table->config.head](pass);
 
     for (int index = model->table->config.layers - 1; index >= 0; index--) {
         LayerOps layer = wire_layer(pass, index);
@@ -187,7 +220,7 @@ void encoder_backward(const Pass *pass) {
         device->runtime->wait_stream(device, STREAM_MAIN,
                                      STREAM_GRADIENTS); /* Wgrads read scales. */
         ops->update_fp8_scales(device, model->fp8_scales, model->fp8_scale_count,
-                               wire_head(pass).d_weight);
+                               embeddings.embed.d_tables[LOOKUP_WORD]);
     }
     device->runtime->record_event(device, STREAM_MAIN, model->stage_done[0]);
     device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS);

@@ -32,7 +32,6 @@ typedef struct {
 
 typedef struct {
     LinearOp qkv;
-    RotaryOp rotary; /* left out unless it has a qkv */
     AttentionOp attention;
     LinearOp attention_out;
     AddNormOp after_attention;
@@ -56,11 +55,20 @@ typedef struct {
     HeadOp head;
 } ClassifierOps;
 
+/* All work on the batch's pooled rows. */
+typedef struct {
+    EmbedOp gather;
+    DenseTransformOps transform;
+    LinearOp decoder;
+    MaskedLossOp loss;
+} MaskedHeadOps;
+
 EmbeddingOps wire_embeddings(const Pass *pass);
 LayerOps wire_layer(const Pass *pass, int layer);
 AddNormOp wire_head_dropout(const Pass *pass);            /* only with TRANSFORM_DROPOUT */
 DenseTransformOps wire_dense_transform(const Pass *pass); /* only with TRANSFORM_DENSE */
 ClassifierOps wire_classifier(const Pass *pass);          /* only with TRANSFORM_POOLED */
+MaskedHeadOps wire_masked_head(const Pass *pass);         /* only with TRANSFORM_MASKED */
 HeadOp wire_head(const Pass *pass);
 LossOp wire_loss(const Pass *pass);
 

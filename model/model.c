@@ -113,7 +113,9 @@ static void launch_passes(Model *model, const Batch *batch, Passes passes) {
         runtime->drop_graphs(model->device, model);
     model->batch = *batch;
     model->passes = passes;
-    uint64_t shape = (uint64_t)batch->rows << 32 | (uint64_t)batch->window_count;
+    /* BATCH_MOST_TILES keeps the windows within 16 bits, and the rows within 22. */
+    uint64_t shape = (uint64_t)batch->rows << 38 | (uint64_t)batch->pooled_rows << 16 |
+                     (uint64_t)batch->window_count;
     runtime->launch_graph(model->device, model, shape << 2 | passes, queue_passes);
 }
 

@@ -85,7 +85,7 @@ void model_cast_weights(const Model *model, int layer, Stream stream);
 void model_fix_fp8_scales(Model *model, const Batch *batch);
 
 /* The forward pass without dropout. Returns the logits, [rows, HeadSpec.outputs] in device memory,
- * or a row for each window if the head pools. They are valid on the main stream until the next
+ * or a row for each window if HeadSpec says so. They are valid on the main stream until the next
  * pass. */
 const float *model_predict(Model *model, const Batch *batch);
 

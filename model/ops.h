@@ -22,6 +22,7 @@ typedef struct {
     /* backward */
     const void *d_sum;
     void *d_tables[LOOKUP_COUNT];
+    bool add_to_d_words; /* as a tied decoder has left its gradient there */
 } EmbedOp;
 
 /* output = input weight^T + bias */
@@ -62,29 +63,22 @@ typedef struct {
     bool gated;
     LinearOp up, down;
     void *saved; /* [rows, up.outputs], whatever the back end wants; NULL if no backward follows */
+    bool saved_is_scratch; /* with a gate, if no backward follows */
     void *d_bias;
 } GeluOp;
 
-/* Rotary positions (Su and others, 2021), in place. In each head of Q and of K, values c and
- * c + head_size / 2 are a point, which turns by the row's place in its window times frequency c.
- * That angle is rounded to FP32, as in PyTorch. The backward pass turns the gradient back. */
-typedef struct {
-    int heads, head_size;
-    float frequencies[MOST_ROTARY_HEAD_SIZE / 2];
-    void *qkv; /* [rows, 3, heads, head_size] */
-    /* backward */
-    void *d_qkv;
-    void *d_bias; /* [3, heads, head_size]: the column sums of d_qkv */
-    /* Given a scale, it gets the bytes that cast_fp8 would give. d_qkv is then scratch. */
-    Fp8Tensor fp8_d_qkv;
-} RotaryOp;
-
-/* context = dropout(softmax(Q K^T / sqrt(head_size))) V, within each window and head. */
+/* context = dropout(softmax(Q K^T / sqrt(head_size))) V, within each window and head.
+ *
+ * With rotary positions (Su and others, 2021), Q and K first turn in place. In each head, values c
+ * and c + head_size / 2 are a point, which turns by the row's place in its window times frequency
+ * c. That angle is rounded to FP32, as in PyTorch. d_qkv is for the values before the turn. */
 typedef struct {
     int heads, head_size;
     int reach; /* a query attends to the keys at most this many positions from it; 0 means all */
+    bool rotary;
+    float frequencies[MOST_ROTARY_HEAD_SIZE / 2];
     Dropout dropout;
-    const void *qkv;   /* [rows, 3, heads, head_size] */
+    void *qkv;         /* [rows, 3, heads, head_size] */
     void *context;     /* [rows, heads, head_size] */
     float *statistics; /* [2, heads, rows], whatever the back end wants for its backward pass */
     /* backward */
@@ -179,6 +173,18 @@ typedef struct {
     Distillation teacher;
 } LossOp;
 
+/* A masked language model's loss: the mean cross-entropy over a window's targets, or 0. */
+typedef struct {
+    int words, width; /* of the vocabulary, and of a row: a multiple of 8, whose rest is ignored */
+    void *logits;     /* [pooled_rows, width] */
+    float *target_losses; /* [pooled_rows], scratch */
+    float *window_losses; /* [window_count] */
+    /* Given these, as in LossOp, the gradient replaces the logits. What is ignored gets zeros. */
+    const float *scale;
+    float *loss;
+    void *d_bias; /* [width]: that gradient's column sums */
+} MaskedLossOp;
+
 struct Ops {
     /* Takes the scratch memory that the operations need for such a model, batches and use, or
      * says why the back end cannot run them. A later call never shrinks what an earlier one took.
@@ -214,9 +220,6 @@ struct Ops {
     void (*gelu)(Device *device, const GeluOp *op);
     void (*gelu_backward)(Device *device, const GeluOp *op);
 
-    void (*rotary)(Device *device, const Batch *batch, const RotaryOp *op);
-    void (*rotary_backward)(Device *device, const Batch *batch, const RotaryOp *op);
-
     void (*attention)(Device *device, const Batch *batch, const AttentionOp *op);
     void (*attention_backward)(Device *device, const Batch *batch, const AttentionOp *op);
 
@@ -237,6 +240,7 @@ struct Ops {
     void (*finish_sums)(Device *device);
 
     void (*loss[LOSS_KINDS])(Device *device, const Batch *batch, const LossOp *op);
+    void (*masked_loss)(Device *device, const Batch *batch, const MaskedLossOp *op);
 };
 
 END_C_LINKAGE

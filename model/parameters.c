@@ -30,7 +30,9 @@ static void append(ParameterTable *table, ModuleRole role, int layer, bool bias,
                  ending);
     else
         snprintf(parameter->name, sizeof parameter->name, "%s%s", traits->name, ending);
-    table->length += ROUND_UP(parameter_size(parameter), PARAMETER_BLOCK);
+    bool decodes = role == ROLE_WORD_EMBEDDINGS && spec_module(&table->config, ROLE_HEAD, 0).tied;
+    size_t rows = (size_t)(decodes ? model_decoder_width(&table->config) : parameter->rows);
+    table->length += ROUND_UP(rows * (size_t)parameter->columns, PARAMETER_BLOCK);
     table->value_count += parameter_size(parameter);
 }
 
@@ -41,7 +43,7 @@ static void append_modules(ParameterTable *table, int layer, unsigned wanted) {
         ModuleSpec module = spec_module(&table->config, role, layer);
         if (!module.rows || (ROLE_TRAITS[role].scope == SCOPE_LAYER) != !(wanted & OUTSIDE_LAYERS))
             continue;
-        if (wanted & (ROLE_TRAITS[role].kind == MODULE_NORM ? VECTORS : MATRICES))
+        if (!module.tied && wanted & (ROLE_TRAITS[role].kind == MODULE_NORM ? VECTORS : MATRICES))
             append(table, role, layer, false, module);
         if (module.bias && wanted & VECTORS)
             append(table, role, layer, true, module);

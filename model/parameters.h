@@ -15,7 +15,8 @@
 
 BEGIN_C_LINKAGE
 
-/* Every parameter starts on a multiple of this many values. The gaps hold zeros. */
+/* Every parameter starts on a multiple of this many values. The gaps hold zeros, and have room
+ * for all of model_decoder_width() behind a tied decoder's weight and bias. */
 enum { PARAMETER_BLOCK = 1024 };
 
 typedef struct {

@@ -1,7 +1,5 @@
 #include "model/spec.h"
 
-#include "base/numbers.h"
-
 /* The streams and the sites are part of what a seed means, so none may ever change. */
 const RoleTraits ROLE_TRAITS[ROLE_COUNT] = {
     [ROLE_WORD_EMBEDDINGS] = {"word_embeddings", SCOPE_EMBEDDINGS, MODULE_TABLE, 0},
@@ -74,6 +72,7 @@ HeadSpec spec_head(const ModelConfig *config) {
         [HEAD_SPAN] = {.transform = config->dense_head     ? TRANSFORM_DENSE
                                     : config->head_dropout ? TRANSFORM_DROPOUT
                                                            : TRANSFORM_NONE,
+                       .gelu = config->head_gelu,
                        .dropout = dropout_in(config->layers, SITE_INPUT, config->hidden_dropout),
                        .outputs = SPAN_OUTPUTS,
                        .loss = LOSS_SPAN},
@@ -83,7 +82,13 @@ HeadSpec spec_head(const ModelConfig *config) {
                         .pooled_dropout = dropout_in(config->layers, SITE_INPUT, after_pooling),
                         .nonlinearity = config->dense_head ? gelu : classifier.nonlinearity,
                         .outputs = classifier.labels,
+                        .per_window = true,
                         .loss = LOSS_CLASS},
+        /* Its logits are too many to leave the device, so it predicts the window's loss. */
+        [HEAD_MLM] = {.transform = TRANSFORM_MASKED,
+                      .gelu = config->one_gelu ? config->gelu : config->head_gelu,
+                      .outputs = 1,
+                      .per_window = true},
     };
     return heads[config->head];
 }
@@ -93,7 +98,10 @@ ModuleSpec spec_module(const ModelConfig *config, ModuleRole role, int layer) {
         return spec_layer(config, layer).modules[role];
     int width = model_embedding_width(config);
     int positions = config->rotary_base > 0 ? 0 : config->max_positions;
-    bool dense = config->dense_head || spec_head(config).transform == TRANSFORM_POOLED;
+    HeadSpec head = spec_head(config);
+    bool tied = head.transform == TRANSFORM_MASKED;
+    bool dense = tied || config->dense_head || head.transform == TRANSFORM_POOLED;
+    int head_width = tied ? width : config->hidden;
     ModuleSpec modules[ROLE_COUNT] = {
         [ROLE_WORD_EMBEDDINGS] = {.rows = config->vocab_size, .columns = width},
         [ROLE_POSITION_EMBEDDINGS] = {.rows = positions, .columns = width},
@@ -101,9 +109,11 @@ ModuleSpec spec_module(const ModelConfig *config, ModuleRole role, int layer) {
         [ROLE_EMBEDDING_NORM] = {.rows = config->embedding_norm, .columns = width},
         [ROLE_WIDENING] = {.rows = width < config->hidden ? config->hidden : 0, .columns = width},
         [ROLE_FINAL_NORM] = {.rows = config->pre_norm, .columns = config->hidden},
-        [ROLE_HEAD] = {.rows = spec_head(config).outputs, .columns = config->hidden},
-        [ROLE_HEAD_DENSE] = {.rows = dense ? config->hidden : 0, .columns = config->hidden},
-        [ROLE_HEAD_NORM] = {.rows = config->dense_head, .columns = config->hidden},
+        [ROLE_HEAD] = {.rows = tied ? config->vocab_size : head.outputs,
+                       .columns = head_width,
+                       .tied = tied},
+        [ROLE_HEAD_DENSE] = {.rows = dense ? head_width : 0, .columns = config->hidden},
+        [ROLE_HEAD_NORM] = {.rows = tied || config->dense_head, .columns = head_width},
     };
     add_biases(config, modules);
     return modules[role];

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "base/numbers.h"
 #include "model/dropout.h"
 
 BEGIN_C_LINKAGE
@@ -18,8 +19,8 @@ typedef enum {
     ROLE_EMBEDDING_NORM,
     ROLE_FINAL_NORM, /* pre-LN only */
     ROLE_HEAD,       /* gives the logits */
-    ROLE_HEAD_DENSE, /* with `dense_head`, and in every classifier */
-    ROLE_HEAD_NORM,  /* with `dense_head`, after GELU */
+    ROLE_HEAD_DENSE, /* with `dense_head`, and in every head but HEAD_SPAN */
+    ROLE_HEAD_NORM,  /* after GELU, with `dense_head` and in HEAD_MLM */
     ROLE_WIDENING,   /* only with narrow embeddings */
     ROLE_QKV,        /* the rows of its weight are all of Q, then K, then V */
     ROLE_ATTENTION_OUT,
@@ -48,7 +49,7 @@ extern const RoleTraits ROLE_TRAITS[ROLE_COUNT]; /* NOLINT(bugprone-dynamic-stat
 enum { MOST_ROTARY_HEAD_SIZE = 256 };
 
 typedef enum { GELU_ERF, GELU_TANH } Gelu;
-typedef enum { HEAD_SPAN, HEAD_CLASS, HEAD_KINDS } HeadKind;
+typedef enum { HEAD_SPAN, HEAD_CLASS, HEAD_MLM, HEAD_KINDS } HeadKind;
 typedef enum { NONLINEAR_TANH, NONLINEAR_RELU, NONLINEAR_GELU, NONLINEAR_GELU_TANH } Nonlinearity;
 
 /* A head that gives one label to a whole window. */
@@ -70,7 +71,7 @@ typedef struct {
     int intermediate;
     int narrow_embeddings; /* the embeddings' width, below hidden, until a GEMM widens them; or 0 */
 
-    /* With a base there is no position table: Q and K turn instead (RotaryOp). */
+    /* With a base there is no position table: Q and K turn instead (AttentionOp). */
     float rotary_base;
     float local_rotary_base; /* of the local layers */
     int global_every;        /* the first of every so many layers is global; 0 for all */
@@ -87,6 +88,7 @@ typedef struct {
     HeadKind head;
     bool dense_head; /* the head opens with a GEMM, GELU and LayerNorm, which pre-training leaves */
     Gelu head_gelu;
+    bool one_gelu;               /* HEAD_MLM has the layers' GELU, and not `head_gelu` */
     ClassifierConfig classifier; /* counts only with HEAD_CLASS */
     int after_padding_id;        /* the padding token's id plus 1, only to be saved again; or 0 */
 
@@ -99,6 +101,7 @@ typedef struct {
 typedef struct {
     int rows, columns; /* of the weight. A LayerNorm has one row, and an absent module none */
     bool bias;
+    bool tied; /* its weight is the word embeddings */
 } ModuleSpec;
 
 /* Layers share tensors, so their widths must be the same. A pre-LN model's first layer may do
@@ -113,18 +116,26 @@ typedef struct {
     Dropout on_attention_weights, after_attention, after_feed_forward; /* in training */
 } LayerSpec;
 
-typedef enum { TRANSFORM_NONE, TRANSFORM_DROPOUT, TRANSFORM_DENSE, TRANSFORM_POOLED } HeadTransform;
+typedef enum {
+    TRANSFORM_NONE,
+    TRANSFORM_DROPOUT,
+    TRANSFORM_DENSE,
+    TRANSFORM_POOLED,
+    TRANSFORM_MASKED
+} HeadTransform;
 typedef enum { LOSS_SPAN, LOSS_CLASS, LOSS_KINDS } LossKind;
 
 enum { SPAN_OUTPUTS = 2 }; /* a token's score as an answer's start, and as its end */
 
 typedef struct {
     HeadTransform transform; /* between the encoder and ROLE_HEAD */
-    Dropout dropout;         /* just before ROLE_HEAD, in training; TRANSFORM_DENSE has none */
+    Gelu gelu;               /* of TRANSFORM_DENSE and TRANSFORM_MASKED, which have no dropout */
+    Dropout dropout;         /* just before ROLE_HEAD, in training */
     Dropout pooled_dropout;  /* these two are of TRANSFORM_POOLED */
     Nonlinearity nonlinearity;
-    int outputs; /* logits for each token, or after pooling for each window */
-    LossKind loss;
+    int outputs;     /* values that a prediction gives for each token, */
+    bool per_window; /* or for each window */
+    LossKind loss;   /* TRANSFORM_MASKED has its own */
 } HeadSpec;
 
 Dropout spec_embedding_dropout(const ModelConfig *config);
@@ -143,6 +154,12 @@ static inline int model_longest_window(const ModelConfig *config) {
 
 static inline int model_embedding_width(const ModelConfig *config) {
     return config->narrow_embeddings ? config->narrow_embeddings : config->hidden;
+}
+
+/* The outputs of a tied decoder's GEMMs. A vocabulary is filled up for them, since a GPU is several
+ * times as slow on rows that are not aligned. */
+static inline int model_decoder_width(const ModelConfig *config) {
+    return ROUND_UP(config->vocab_size, 64);
 }
 
 END_C_LINKAGE

@@ -113,7 +113,8 @@ EmbeddingOps wire_embeddings(const Pass *pass) {
     EmbeddingOps ops = {
         .embed = {.width = model_embedding_width(config),
                   .sum = tensors->embedding.sum,
-                  .d_sum = tensors->d_stream},
+                  .d_sum = tensors->d_stream,
+                  .add_to_d_words = spec_module(config, ROLE_HEAD, 0).tied},
         .norm = add_norm_at(pass, &tensors->embedding),
         .entry = add_norm_at(pass, &tensors->entry),
     };
@@ -208,20 +209,11 @@ static void use_fp8(const Pass *pass, LayerOps *ops, int layer) {
     ops->after_feed_forward.fp8_d_branch = ops->feed_forward.down.fp8[OPERAND_D_OUTPUT];
 }
 
-/* The rotation is the last to touch d_qkv, so it takes over what attention would make of that. */
-static void wire_rotary(LayerOps *ops, float base) {
-    AttentionOp *attention = &ops->attention;
-    ops->rotary = (RotaryOp){.heads = attention->heads,
-                             .head_size = attention->head_size,
-                             .qkv = ops->qkv.output,
-                             .d_qkv = attention->d_qkv,
-                             .d_bias = attention->d_bias,
-                             .fp8_d_qkv = attention->fp8_d_qkv};
-    attention->d_bias = NULL;
-    attention->fp8_d_qkv = (Fp8Tensor){0};
+static void use_rotary(AttentionOp *attention, float base) {
     int pairs = attention->head_size / 2;
+    attention->rotary = true;
     for (int c = 0; c < pairs; c++)
-        ops->rotary.frequencies[c] = 1 / powf(base, (float)c / (float)pairs);
+        attention->frequencies[c] = 1 / powf(base, (float)c / (float)pairs);
 }
 
 LayerOps wire_layer(const Pass *pass, int layer) {
@@ -258,6 +250,7 @@ LayerOps wire_layer(const Pass *pass, int layer) {
                          .down =
                              last_linear(pass, down, own->gelu_output, &own->after_feed_forward),
                          .saved = pass->trains || spec.gated ? own->gelu_saved : NULL,
+                         .saved_is_scratch = !pass->trains,
                          .d_bias = tensors_of(pass, up).d_bias},
         .after_feed_forward =
             add_norm_after(pass, &own->after_feed_forward, second, down,
@@ -266,7 +259,7 @@ LayerOps wire_layer(const Pass *pass, int layer) {
     if (uses_fp8(pass->model->settings, pass->trains))
         use_fp8(pass, &ops, layer);
     if (spec.rotary_base > 0)
-        wire_rotary(&ops, spec.rotary_base);
+        use_rotary(&ops.attention, spec.rotary_base);
     return ops;
 }
 
@@ -284,11 +277,12 @@ DenseTransformOps wire_dense_transform(const Pass *pass) {
     const ModelConfig *config = config_of(pass);
     const Activations *tensors = pass->model->activations;
     Module dense = {ROLE_HEAD_DENSE, 0};
+    int width = spec_module(config, dense.role, 0).rows;
     DenseTransformOps ops = {
-        .dense = {.gelu = config->head_gelu,
+        .dense = {.gelu = spec_head(config).gelu,
                   .up = linear(pass, dense, encoder_output(pass), tensors->transform.sum),
                   .down = {.rows = pass->batch->rows,
-                           .inputs = config->hidden,
+                           .inputs = width,
                            .d_input = tensors->d_scratch},
                   .saved = pass->trains ? tensors->transform_saved : NULL,
                   .d_bias = tensors_of(pass, dense).d_bias},
@@ -298,7 +292,43 @@ DenseTransformOps wire_dense_transform(const Pass *pass) {
     ops.dense.up.d_output = tensors->transform_saved;
     ops.dense.up.d_input = tensors->d_normed;
     use_norm(pass, &ops.norm, (Module){ROLE_HEAD_NORM, 0}, tensors->d_normed);
+    ops.norm.width = width;
     ops.norm.d_branch = tensors->d_scratch;
+    return ops;
+}
+
+/* The gradient stays in d_scratch, but for those of the GEMMs, which their wgrads may read late. */
+MaskedHeadOps wire_masked_head(const Pass *pass) {
+    const ModelConfig *config = config_of(pass);
+    const Activations *tensors = pass->model->activations;
+    Batch batch = batch_pooled(pass->batch);
+    Pass pooled = {pass->model, &batch, pass->trains};
+    ModuleTensors head = tensors_of(pass, (Module){ROLE_HEAD, 0});
+    MaskedHeadOps ops = {
+        .gather = {.width = config->hidden,
+                   .entries[LOOKUP_WORD] = pass->batch->rows,
+                   .tables[LOOKUP_WORD] = encoder_output(pass),
+                   .sum = tensors->pooled,
+                   .d_sum = tensors->d_scratch,
+                   .d_tables[LOOKUP_WORD] = tensors->d_normed},
+        .transform = wire_dense_transform(&pooled),
+        .decoder = linear(&pooled, (Module){ROLE_WORD_EMBEDDINGS, 0}, tensors->transform.normed,
+                          tensors->word_logits),
+        .loss = {.words = config->vocab_size,
+                 .width = model_decoder_width(config),
+                 .logits = tensors->word_logits,
+                 .target_losses = tensors->target_losses,
+                 .window_losses = tensors->logits,
+                 .scale = pass->trains ? &pass->model->loss->scale : NULL,
+                 .loss = &pass->model->loss->loss,
+                 .d_bias = head.d_bias},
+    };
+    ops.transform.dense.up.input = tensors->pooled;
+    ops.transform.norm.d_normed = ops.transform.dense.up.d_input = tensors->d_scratch;
+    ops.decoder.outputs = ops.loss.width;
+    ops.decoder.bias = head.bias;
+    ops.decoder.d_output = tensors->word_logits;
+    ops.decoder.d_input = tensors->d_scratch;
     return ops;
 }
 

@@ -21,17 +21,14 @@ static bool add_bert_settings(cJSON *root, BertSettings settings, TokenizerConsu
            (consumer.token_types != 1 || add_class(root, "BertTokenizer", false));
 }
 
-/* The first of a special token's two spellings that the tokenizer has, or NULL. */
-static const char *special_spelling(const Tokenizer *tokenizer, const char *const spellings[2]) {
+int32_t tokenizer_find_special(const Tokenizer *tokenizer, const char *first, const char *second) {
     for (size_t i = 0; i < tokenizer->added.count; i++) {
         const char *token = vocabulary_token(tokenizer->vocabulary, tokenizer->added.items[i].id);
-        if (strcmp(token, spellings[0]) == 0 || strcmp(token, spellings[1]) == 0)
-            return token;
+        if (strcmp(token, first) == 0 || strcmp(token, second) == 0)
+            return tokenizer->added.items[i].id;
     }
-    for (size_t i = 0; i < 2; i++)
-        if (vocabulary_id(tokenizer->vocabulary, text_of(spellings[i])) != VOCABULARY_ABSENT)
-            return spellings[i];
-    return NULL;
+    int32_t id = vocabulary_id(tokenizer->vocabulary, text_of(first));
+    return id != VOCABULARY_ABSENT ? id : vocabulary_id(tokenizer->vocabulary, text_of(second));
 }
 
 /* The generic class takes tokenizer.json as it is, whatever the model's type. It has to be told
@@ -50,8 +47,10 @@ static bool add_generic_settings(cJSON *root, const Tokenizer *tokenizer,
               cJSON_AddStringToObject(root, "sep_token", closing) &&
               cJSON_AddStringToObject(root, "eos_token", closing);
     for (size_t i = 0; ok && i < COUNT_OF(ROLES); i++) {
-        const char *token = special_spelling(tokenizer, &ROLES[i][1]);
-        ok = !token || cJSON_AddStringToObject(root, ROLES[i][0], token);
+        int32_t id = tokenizer_find_special(tokenizer, ROLES[i][1], ROLES[i][2]);
+        ok =
+            id == VOCABULARY_ABSENT ||
+            cJSON_AddStringToObject(root, ROLES[i][0], vocabulary_token(tokenizer->vocabulary, id));
     }
     return ok && (tokenizer->model != MODEL_BPE || tokenizer->bpe.characters ||
                   cJSON_AddBoolToObject(root, "add_prefix_space",

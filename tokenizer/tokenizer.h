@@ -53,6 +53,9 @@ static inline bool tokenizer_is_uncased(const Tokenizer *tokenizer) {
 uint64_t tokenizer_hash_model(const Tokenizer *tokenizer);
 uint64_t tokenizer_hash(const Tokenizer *tokenizer);
 
+/* The id of a special token that has either spelling, or VOCABULARY_ABSENT. */
+int32_t tokenizer_find_special(const Tokenizer *tokenizer, const char *first, const char *second);
+
 /* What `transformers` has to know of the model that a tokenizer feeds. */
 typedef struct {
     int longest_window;

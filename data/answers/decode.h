@@ -91,7 +91,8 @@ static inline const Answer *ranking_best_span(Ranking ranking) {
     return NULL;
 }
 
-/* Each array has one item for each question. The data set must outlive the predictions. */
+/* Each array has one item for each question. Plain text has no arrays, but only a `loss`. The data
+ * set must outlive the predictions. */
 typedef struct {
     const Dataset *dataset;
     Ranking *rankings;
@@ -106,6 +107,7 @@ typedef struct {
     Pool passages;
 
     Classes classes; /* of a classifier */
+    double loss;
 } Predictions;
 
 /* With room for every question's ranking. Whether or not it succeeds, release them with
@@ -141,5 +143,13 @@ void classes_decode_window(const WindowSet *set, DecodeOptions options, size_t w
                            const float *logits, Candidate *candidates);
 bool classes_decode_finish(const WindowSet *set, DecodeOptions options, const Candidate *candidates,
                            Predictions *predictions, Error *error);
+
+/* And for a masked language model, which gives a window's loss in place of logits. */
+
+bool losses_candidates_fit(const WindowSet *set, DecodeOptions options, Candidates candidates);
+void losses_decode_window(const WindowSet *set, DecodeOptions options, size_t window,
+                          const float *loss, Candidate *candidates);
+bool losses_decode_finish(const WindowSet *set, DecodeOptions options, const Candidate *candidates,
+                          Predictions *predictions, Error *error);
 
 #endif

@@ -30,9 +30,9 @@ bool *documents_find_shared(const Dataset *dataset, const Dataset *other, Error 
 /* Takes questions out of a data set, above all as a dev set for those who have one file. */
 
 /* Moves `share` of the documents, with their questions, from `dataset` to `held`; each side gets at
- * least one. A document is all the copies of a context, and the choice depends on the
- * seed and not on the file's layout or order. `held` gets its own copies of the texts. Whether or
- * not it succeeds, release both with dataset_free(). */
+ * least one. A document is all the copies of a context, or of the longer of a pair to classify. The
+ * choice depends on the seed and not on the file's layout or order. `held` gets its own copies of
+ * the texts. Whether or not it succeeds, release both with dataset_free(). */
 bool hold_out(Dataset *dataset, Dataset *held, double share, uint64_t seed, Error *error);
 
 /* Takes the documents of `held` out of another data set too, which may leave it empty. */
@@ -60,5 +60,9 @@ bool overlap_measure(Overlap *overlap, const Dataset *train, const Dataset *dev,
 /* For texts to classify: the dev records that `train` has too, whatever their label. */
 bool overlap_count_copies(OverlapCount *count, const Dataset *train, const Dataset *dev,
                           Error *error);
+
+/* For plain text, which may be cut and joined in any way: the share of the letters of `dev` that
+ * lie in sentences that `train` has too. */
+bool overlap_share_sentences(double *share, const Dataset *train, const Dataset *dev, Error *error);
 
 #endif

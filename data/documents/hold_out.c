@@ -38,6 +38,28 @@ static size_t sort_copies(Copy *copies, size_t count) {
     return documents;
 }
 
+/* The place of a question's document in list_documents(). */
+static size_t document_of(const Dataset *dataset, size_t question) {
+    return dataset->kind == DATASET_CLASSES ? question : dataset->questions[question].context;
+}
+
+/* Gives `list` the documents as its `contexts`, which the caller frees. Of a pair to classify, that
+ * is the longer text: the other may be one of a few topics, and come first or second. */
+static bool list_documents(Dataset *list, const Dataset *dataset, Error *error) {
+    bool by_record = dataset->kind == DATASET_CLASSES;
+    size_t count = by_record ? dataset->question_count : dataset->context_count;
+    *list = (Dataset){.name = dataset->name,
+                      .kind = dataset->kind,
+                      .contexts = memory_allocate(count, sizeof(Text), error),
+                      .context_count = count};
+    for (size_t i = 0; list->contexts && i < count; i++) {
+        Text first = by_record ? dataset->questions[i].text : text_of("");
+        Text context = dataset->contexts[by_record ? dataset->questions[i].context : i];
+        list->contexts[i] = first.size > context.size ? first : context;
+    }
+    return list->contexts != NULL;
+}
+
 /* Sets `is_held` for each context. */
 static bool choose(const Dataset *dataset, double share, uint64_t seed, bool *is_held,
                    Error *error) {
@@ -62,9 +84,9 @@ static bool choose(const Dataset *dataset, double share, uint64_t seed, bool *is
     free(copies);
     return documents > 1 ||
            FAIL_INPUT(error,
-                      "%s: has only one context, so none can be held out. Split it into several, "
+                      "%s: has only one %s, so none can be held out. Split it into several, "
                       "or name a dev set with --predict_file.",
-                      dataset->name);
+                      dataset->name, dataset->kind == DATASET_QUESTIONS ? "context" : "text");
 }
 
 /* Empties a data set but for its name and storage. Its arrays stay, to be filled again. */
@@ -90,17 +112,19 @@ static void append(Dataset *part, const Dataset *whole, Question question, bool 
     part->renamed_count += question.renamed;
 }
 
-/* Keeps those of the first `count` questions whose context is not marked in `leaves`, which may be
- * NULL. Those whose context is go to `other`, unless that is NULL. */
+/* Keeps those of the first `count` questions whose document is not marked in `leaves`, which may be
+ * NULL. Those whose document is go to `other`, unless that is NULL. */
 static void divide(Dataset *dataset, size_t count, const bool *leaves, Dataset *other) {
     const Dataset whole = *dataset;
     restart(dataset);
-    for (size_t i = 0, previous = SIZE_MAX; i < count; i++) {
+    size_t latest[2] = {SIZE_MAX, SIZE_MAX}; /* the context that each part was last given */
+    for (size_t i = 0; i < count; i++) {
         Question question = whole.questions[i];
-        Dataset *part = leaves && leaves[question.context] ? other : dataset;
+        bool left = leaves && leaves[document_of(&whole, i)];
+        Dataset *part = left ? other : dataset;
         if (part)
-            append(part, &whole, question, question.context != previous);
-        previous = question.context;
+            append(part, &whole, question, question.context != latest[left]);
+        latest[left] = question.context;
     }
 }
 
@@ -126,22 +150,32 @@ static bool copy_texts(Dataset *held, Error *error) {
 bool hold_out(Dataset *dataset, Dataset *held, double share, uint64_t seed, Error *error) {
     const Dataset whole = *dataset;
     *held = (Dataset){.name = memory_format(error, "%s (held out)", whole.name),
-                      .has_classes = whole.has_classes,
+                      .kind = whole.kind,
                       .contexts = bulk_allocate(whole.context_count, sizeof(Text), error),
                       .questions = bulk_allocate(whole.question_count, sizeof(Question), error),
                       .golds = bulk_allocate(whole.gold_count, sizeof(Text), error),
                       .spans = bulk_allocate(whole.gold_count, sizeof(GoldSpan), error)};
-    bool *is_held = memory_allocate(whole.context_count, sizeof *is_held, error);
+    Dataset list;
+    bool *is_held = list_documents(&list, &whole, error)
+                        ? memory_allocate(list.context_count, sizeof *is_held, error)
+                        : NULL;
     bool ok = held->name && held->contexts && held->questions && held->golds && held->spans &&
-              is_held && choose(&whole, share, seed, is_held, error);
+              is_held && choose(&list, share, seed, is_held, error);
     if (ok)
         divide(dataset, whole.question_count, is_held, held);
     free(is_held);
+    free(list.contexts);
     return ok && copy_texts(held, error);
 }
 
 bool hold_out_of_other(Dataset *other, const Dataset *held, Error *error) {
-    bool *is_held = documents_find_shared(other, held, error);
+    Dataset lists[2] = {0};
+    bool *is_held =
+        list_documents(&lists[0], other, error) && list_documents(&lists[1], held, error)
+            ? documents_find_shared(&lists[0], &lists[1], error)
+            : NULL;
+    free(lists[0].contexts);
+    free(lists[1].contexts);
     if (!is_held)
         return false;
     divide(other, other->question_count, is_held, NULL);

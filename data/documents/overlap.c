@@ -94,3 +94,76 @@ bool overlap_count_copies(OverlapCount *count, const Dataset *train, const Datas
     free(asked);
     return ok;
 }
+
+enum { LEAST_SENTENCE_BYTES = 32 }; /* when folded; a shorter one recurs by chance */
+
+typedef struct {
+    uint64_t key;   /* first, for compare_keys() */
+    size_t letters; /* 0 once it is found */
+} Sentence;
+
+/* Goes through a data set's sentences. Release `folded.bytes` with free(). */
+typedef struct {
+    const Dataset *dataset;
+    size_t context, at;
+    Folded folded;
+} SentenceCursor;
+
+/* A short one has no letters, unless it is a whole text. */
+static bool next_sentence(SentenceCursor *cursor, Sentence *sentence, Error *error) {
+    Text text = cursor->dataset->contexts[cursor->context];
+    const char *stop = memchr(text.bytes + cursor->at, '.', text.size - cursor->at);
+    size_t end = stop ? (size_t)(stop + 1 - text.bytes) : text.size;
+    bool is_whole = end - cursor->at == text.size;
+    if (!documents_fold(&cursor->folded, text_slice(text, cursor->at, end), error))
+        return false;
+    Text folded = {cursor->folded.bytes, cursor->folded.size};
+    *sentence = (Sentence){hash_then_text(0, folded),
+                           is_whole || folded.size >= LEAST_SENTENCE_BYTES ? folded.size : 0};
+    cursor->context += end == text.size;
+    cursor->at = end == text.size ? 0 : end;
+    return true;
+}
+
+/* Returns how many letters the copies of a sentence have in a sorted list, and leaves them none. */
+static size_t take_copies(Sentence *list, size_t count, uint64_t key) {
+    Sentence *found = count > 0 ? bsearch(&key, list, count, sizeof *list, compare_keys) : NULL;
+    if (!found || found->letters == 0)
+        return 0;
+    while (found > list && found[-1].key == key)
+        found--;
+    size_t letters = 0;
+    for (; found < list + count && found->key == key; found++) {
+        letters += found->letters;
+        found->letters = 0;
+    }
+    return letters;
+}
+
+bool overlap_share_sentences(double *share, const Dataset *train, const Dataset *dev,
+                             Error *error) {
+    Sentence *asked = NULL;
+    Sentence one;
+    size_t count = 0, capacity = 0, letters = 0, shared = 0;
+    SentenceCursor cursor = {.dataset = dev};
+    bool ok = true;
+    while (ok && cursor.context < dev->context_count) {
+        Sentence *grown = memory_grow(asked, &capacity, count + 1, sizeof one, error);
+        asked = grown ? grown : asked;
+        ok = grown && next_sentence(&cursor, &one, error);
+        letters += cursor.folded.size;
+        if (ok && one.letters > 0)
+            asked[count++] = one;
+    }
+    if (count > 1)
+        qsort(asked, count, sizeof one, compare_keys);
+    cursor = (SentenceCursor){train, .folded = cursor.folded};
+    while (ok && cursor.context < train->context_count) {
+        ok = next_sentence(&cursor, &one, error);
+        shared += ok ? take_copies(asked, count, one.key) : 0;
+    }
+    *share = letters > 0 ? (double)shared / (double)letters : 0;
+    free(cursor.folded.bytes);
+    free(asked);
+    return ok;
+}

@@ -56,15 +56,9 @@ bool classes_read_record(Reader *reader, const cJSON *record) {
         !find_field(reader, record, FIELD_SECOND_TEXT, &second) ||
         !find_field(reader, record, FIELD_CLASS, &label))
         return false;
-    if (!first) {
-        NameList keys = {""};
-        for (const cJSON *key = cJSON_IsObject(record) ? record->child : NULL; key; key = key->next)
-            name_list_add(&keys, text_of(key->string));
-        return READER_FAIL(
-            reader, record,
-            "this is not a text to classify. The keys found are: %s. " EXPECTED_FOR_CLASSES,
-            *keys.text ? keys.text : "none");
-    }
+    if (!first)
+        return reader_fail_on_keys(reader, record, "this is not a text to classify",
+                                   RECORD_FORMS[DATASET_CLASSES].expected_columns);
     Text question = text_of("");
     Text context;
     return (!second || read_text(reader, first, &question)) &&

@@ -20,6 +20,20 @@ static const char *const NAMES[FIELD_NONE][MOST_NAMES + 1] = {
                            "sentence2", "question2"},
     [FIELD_CLASS] = {"label", "category", "class", "intent"}};
 
+const RecordForm RECORD_FORMS[DATASET_KINDS] = {
+    [DATASET_QUESTIONS] =
+        {(1 << FIELD_TEXT) - 1, 1 << FIELD_CONTEXT | 1 << FIELD_QUESTION,
+         "Those expected are \"context\" and \"question\", with \"id\", \"answer_text\" and "
+         "\"answer_start\" if there are any. Rename or add them." HINT_AT_TASKS},
+    [DATASET_CLASSES] =
+        {1 << FIELD_ID | 1 << FIELD_TEXT | 1 << FIELD_SECOND_TEXT | 1 << FIELD_CLASS,
+         1 << FIELD_TEXT,
+         "Those expected are \"text\" and \"label\", with \"text_pair\" and \"id\" if there are "
+         "any. Rename or add them, or give --task qa for a model that answers questions."},
+    [DATASET_TEXTS] = {1 << FIELD_CONTEXT, 1 << FIELD_CONTEXT,
+                       "The one expected is \"text\" or \"context\". Rename it or, if the file is "
+                       "plain text, end its name in .txt."}};
+
 const char *const *field_names(Field field) {
     return NAMES[field];
 }

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/json_parts.h"
 #include "base/memory.h"
@@ -31,14 +32,24 @@ static bool visit_record(void *context, const cJSON *record, size_t offset, Erro
     return ok;
 }
 
+/* Only its name can tell plain text from a table. */
+static bool is_plain_text(const Reader *reader, const char *path) {
+    Path name;
+    size_t packed = text_ends_with(text_of(path), ".gz") ? strlen(".gz") : 0;
+    snprintf(name.text, sizeof name.text, "%.*s", (int)(strlen(path) - packed), path);
+    return reader->dataset->kind == DATASET_TEXTS && document_has_ending(name.text);
+}
+
 /* The content decides. How it begins, and the name, only choose which complaint a file gets that is
  * neither JSON nor a table. */
 static bool read_text(Reader *reader, Text text, const char *path) {
+    if (is_plain_text(reader, path))
+        return texts_read_document(reader, text);
     Text trimmed = text_trim(text);
     bool like_json =
         trimmed.size == 0 || strchr("{[<", *trimmed.bytes) || strstr(basename(path), ".json");
     TableHeader header = table_find_header(reader, text);
-    reader->is_table = header.usable || (*header.names.text && !like_json);
+    reader->is_table = header.usable || !like_json;
     reader->dataset->has_table |= reader->is_table;
     if (reader->is_table)
         return table_read(reader, text, &header, path);
@@ -68,25 +79,53 @@ static bool read_file(Reader *reader, const char *path, bool is_shard, bool show
     return ok;
 }
 
-/* Anything else must be data. */
-static bool is_shard(const char *name) {
-    return *name != '.' && *name != '_' && !text_ends_with(text_of(name), ".md") &&
-           !text_ends_with(text_of(name), ".txt");
+/* Beside plain text lie pictures and the like, and perhaps this run's results. A link to a folder
+ * may lead back to this one. */
+static bool may_hold_text(const Reader *reader, const char *path) {
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return !file_exists(path_join(path, RESULTS_LOCK_FILE).text);
+    return is_plain_text(reader, path) || fnmatch("*.@(json|jsonl|ndjson|csv|tsv|parquet)?(.gz)",
+                                                  path, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-static bool name_other_files(Reader *reader, const Listing *listing) {
+/* Anything else must be data. */
+static bool is_shard(const Reader *reader, const char *folder, const char *name) {
+    if (*name == '.' || *name == '_')
+        return false;
+    return reader->dataset->kind == DATASET_TEXTS
+               ? may_hold_text(reader, path_join(folder, name).text)
+               : !text_ends_with(text_of(name), ".md") && !text_ends_with(text_of(name), ".txt");
+}
+
+static const char *shard_rule(const Reader *reader) {
+    return reader->dataset->kind == DATASET_TEXTS
+               ? "a folder's file is read if its name ends in " DOCUMENT_ENDINGS
+                 ", or in .json, .jsonl, .csv, .tsv or .parquet, and does not begin with . or _; a "
+                 "run's results are not"
+               : "a folder's file is no data if its name begins with . or _ or ends in .md or .txt";
+}
+
+/* Takes the other files out of the listing, and names them as passed over. */
+static bool keep_shards(Reader *reader, Listing *listing, const char *folder) {
     char *names = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&names, &size);
-    for (int i = 0; stream && i < listing->count; i++)
-        if (!is_shard(listing->entries[i]->d_name))
-            fprintf(stream, ", %s", listing->entries[i]->d_name);
+    int kept = 0;
+    for (int i = 0; i < listing->count; i++) {
+        struct dirent *entry = listing->entries[i];
+        if (is_shard(reader, folder, entry->d_name)) {
+            listing->entries[kept++] = entry;
+            continue;
+        }
+        if (stream)
+            fprintf(stream, ", %s", entry->d_name);
+        free(entry);
+    }
+    listing->count = kept;
     bool ok = (stream && fclose(stream) == 0) ||
               FAIL_SYSTEM(reader->error, "out of memory while listing a folder.");
-    ok = ok && (size == 0 || reader_pass_over(reader,
-                                              "%s (a folder's file is no data if its name begins "
-                                              "with . or _ or ends in .md or .txt)",
-                                              names + 2));
+    ok = ok && (size == 0 || reader_pass_over(reader, "%s (%s)", names + 2, shard_rule(reader)));
     free(names);
     return ok;
 }
@@ -104,7 +143,7 @@ static bool check_one_split(const Listing *listing, const char *folder, Error *e
     const char *first = NULL;
     for (int i = 0; i < listing->count; i++) {
         const char *name = listing->entries[i]->d_name;
-        if (!is_shard(name) || split_of(name).size == 0)
+        if (split_of(name).size == 0)
             continue;
         first = first ? first : name;
         if (!text_equal(split_of(name), split_of(first)))
@@ -116,47 +155,53 @@ static bool check_one_split(const Listing *listing, const char *folder, Error *e
     return true;
 }
 
-static bool read_shard(Reader *reader, const char *path) {
-    if (file_is_directory(path))
-        return FAIL_INPUT(reader->error,
-                          "%s: is a folder inside a folder of shards. Name it instead, or move it "
-                          "out.",
-                          path);
-    return read_file(reader, path, true, false);
-}
-
 static int compare_names(const void *first, const void *second) {
     return versionsort((const struct dirent **)first, (const struct dirent **)second);
 }
 
+/* The progress is that through the outermost folder's own files. */
+/* NOLINTNEXTLINE(misc-no-recursion): a path's length limits the depth. */
 static bool read_folder(Reader *reader, const char *folder, bool shows_progress) {
     Listing listing;
     if (!file_list(&listing, folder, reader->error))
         return false;
     if (listing.count > 1)
         qsort(listing.entries, (size_t)listing.count, sizeof(struct dirent *), compare_names);
-    size_t bytes = 0;
-    for (int i = 0; i < listing.count; i++)
-        if (is_shard(listing.entries[i]->d_name))
-            bytes += file_size(path_join(folder, listing.entries[i]->d_name).text);
-    reader->meter = meter_start("reading MiB", bytes, shows_progress);
     bool ok =
-        check_one_split(&listing, folder, reader->error) && name_other_files(reader, &listing);
-    for (int i = 0; ok && i < listing.count; i++)
-        if (is_shard(listing.entries[i]->d_name))
-            ok = read_shard(reader, path_join(folder, listing.entries[i]->d_name).text);
+        keep_shards(reader, &listing, folder) && check_one_split(&listing, folder, reader->error);
+    size_t bytes = 0;
+    for (int i = 0; shows_progress && i < listing.count; i++)
+        bytes += file_size(path_join(folder, listing.entries[i]->d_name).text);
+    if (shows_progress)
+        reader->meter = meter_start("reading MiB", bytes, true);
+    for (int i = 0; ok && i < listing.count; i++) {
+        Path path = path_join(folder, listing.entries[i]->d_name);
+        if (!file_is_directory(path.text))
+            ok = read_file(reader, path.text, true, false);
+        else if (reader->dataset->kind == DATASET_TEXTS)
+            ok = read_folder(reader, path.text, false);
+        else
+            ok = FAIL_INPUT(
+                reader->error,
+                "%s: is a folder inside a folder of shards. Name it instead, or move it out.",
+                path.text);
+    }
     listing_free(&listing);
-    return ok && (reader->dataset->file_count > 0 ||
-                  FAIL_INPUT(reader->error,
-                             "%s: is a folder without data files. Those that are empty, begin with "
-                             ". or _, or end in .md or .txt do not count. Check the path.",
-                             folder));
+    return ok;
 }
 
 static bool files_read(Reader *reader, const char *path, bool shows_progress) {
     bool ok = false;
     if (file_is_directory(path)) {
-        ok = read_folder(reader, path, shows_progress);
+        ok = read_folder(reader, path, shows_progress) &&
+             (reader->dataset->file_count > 0 ||
+              FAIL_INPUT(reader->error,
+                         "%s: is a folder without data files. Empty ones do not count, and %s. "
+                         "Check the path.%s",
+                         path, shard_rule(reader),
+                         reader->dataset->kind == DATASET_TEXTS
+                             ? ""
+                             : " For plain text, train with --task mlm."));
     } else {
         reader->meter = meter_start("reading MiB", file_size(path), shows_progress);
         ok = read_file(reader, path, false, shows_progress);
@@ -174,35 +219,31 @@ static bool finish(Reader *reader, bool ok, bool searches) {
     return ok;
 }
 
-typedef enum { FOR_ANY_USE, FOR_SCORING, FOR_A_SEARCH, FOR_CLASSES } Purpose;
+typedef enum { FOR_ANY_USE, FOR_SCORING, FOR_A_SEARCH } Purpose;
 
-static bool read_path(Dataset *dataset, const char *path, bool shows_progress, Purpose purpose,
-                      Error *error) {
-    *dataset =
-        (Dataset){.name = memory_format(error, "%s", path), .has_classes = purpose == FOR_CLASSES};
+static bool read_path(Dataset *dataset, DatasetKind kind, const char *path, bool shows_progress,
+                      Purpose purpose, Error *error) {
+    *dataset = (Dataset){.name = memory_format(error, "%s", path), .kind = kind};
     Reader reader = {dataset, .needs_no_context = purpose == FOR_A_SEARCH, .error = error};
     return finish(&reader, dataset->name && files_read(&reader, path, shows_progress),
                   purpose == FOR_ANY_USE);
 }
 
 bool dataset_read(Dataset *dataset, const char *path, Error *error) {
-    return read_path(dataset, path, true, FOR_ANY_USE, error);
-}
-
-bool dataset_read_quietly(Dataset *dataset, const char *path, Error *error) {
-    return read_path(dataset, path, false, FOR_ANY_USE, error);
+    return read_path(dataset, DATASET_QUESTIONS, path, true, FOR_ANY_USE, error);
 }
 
 bool dataset_read_for_scoring(Dataset *dataset, const char *path, Error *error) {
-    return read_path(dataset, path, true, FOR_SCORING, error);
+    return read_path(dataset, DATASET_QUESTIONS, path, true, FOR_SCORING, error);
 }
 
-bool dataset_read_classes(Dataset *dataset, const char *path, bool shows_progress, Error *error) {
-    return read_path(dataset, path, shows_progress, FOR_CLASSES, error);
+bool dataset_read_as(Dataset *dataset, DatasetKind kind, const char *path, bool shows_progress,
+                     Error *error) {
+    return read_path(dataset, kind, path, shows_progress, FOR_ANY_USE, error);
 }
 
 bool dataset_read_questions(Dataset *dataset, const char *path, Error *error) {
-    return read_path(dataset, path, true, FOR_A_SEARCH, error);
+    return read_path(dataset, DATASET_QUESTIONS, path, true, FOR_A_SEARCH, error);
 }
 
 bool dataset_from_questions(Dataset *dataset, const Text *questions, const Text *contexts,

@@ -4,17 +4,21 @@
 
 #include "data/dataset.h"
 
+/* Every output folder has this file, so a folder of plain text can leave those out. */
+#define RESULTS_LOCK_FILE ".lock"
+
 /* `path` names a file, a pipe or a folder of shards, which are read as if they were one file. The
- * progress is shown if that is slow. On failure, this and the next five leave `*dataset` zeroed,
+ * progress is shown if that is slow. On failure, this and the next four leave `*dataset` zeroed,
  * which dataset_free() accepts. */
 bool dataset_read(Dataset *dataset, const char *path, Error *error);
-bool dataset_read_quietly(Dataset *dataset, const char *path, Error *error);
 
 /* Scores need no spans, so this searches no context for an answer that is not at its offset. */
 bool dataset_read_for_scoring(Dataset *dataset, const char *path, Error *error);
 
-/* Texts to classify, alone or in pairs, and any labels. */
-bool dataset_read_classes(Dataset *dataset, const char *path, bool shows_progress, Error *error);
+/* Questions, texts to classify with any labels, or plain text. The last also comes from documents,
+ * and from all the folders below `path`. */
+bool dataset_read_as(Dataset *dataset, DatasetKind kind, const char *path, bool shows_progress,
+                     Error *error);
 
 /* Questions for a search, which need no context. Their answers are only to be scored. */
 bool dataset_read_questions(Dataset *dataset, const char *path, Error *error);

@@ -32,16 +32,21 @@ bool reader_pass_over(Reader *reader, const char *format, ...) {
     return all != NULL;
 }
 
-static bool fail_on_keys(Reader *reader, const cJSON *item, const char *problem) {
+bool reader_fail_on_keys(Reader *reader, const cJSON *item, const char *problem,
+                         const char *expected) {
     NameList keys = {""};
     for (const cJSON *key = cJSON_IsObject(item) ? item->child : NULL; key; key = key->next)
         name_list_add(&keys, text_of(key->string));
-    return READER_FAIL(reader, item,
-                       "%s. The keys found are: %s. Those expected are \"context\" and "
-                       "\"question\", with \"id\" and \"answers\" if there are any; or \"context\" "
-                       "and a list \"qas\" of such questions; or lists \"data\" or \"paragraphs\" "
-                       "of either. Rename or add them." HINT_AT_CLASSES,
-                       problem, *keys.text ? keys.text : "none");
+    return READER_FAIL(reader, item, "%s. The keys found are: %s. %s", problem,
+                       *keys.text ? keys.text : "none", expected);
+}
+
+static bool fail_on_keys(Reader *reader, const cJSON *item, const char *problem) {
+    return reader_fail_on_keys(
+        reader, item, problem,
+        "Those expected are \"context\" and \"question\", with \"id\" and \"answers\" if there are "
+        "any; or \"context\" and a list \"qas\" of such questions; or lists \"data\" or "
+        "\"paragraphs\" of either. Rename or add them." HINT_AT_TASKS);
 }
 
 bool reader_keep(Reader *reader, Text *text) {
@@ -360,10 +365,13 @@ bool reader_add_record(Reader *reader, const cJSON *record) {
                 return false;
         return true;
     }
-    if (reader->dataset->has_classes) {
-        const cJSON *list = field_in(record, FIELD_TEXT) ? NULL : json_member(record, "data");
-        return list && cJSON_IsArray(list) ? reader_add_record(reader, list)
-                                           : classes_read_record(reader, record);
+    if (reader->dataset->kind != DATASET_QUESTIONS) {
+        bool is_plain = reader->dataset->kind == DATASET_TEXTS;
+        const cJSON *list = json_member(record, "data");
+        list = is_plain && !list ? json_member(record, "paragraphs") : list;
+        if (list && cJSON_IsArray(list) && !field_in(record, is_plain ? FIELD_CONTEXT : FIELD_TEXT))
+            return reader_add_record(reader, list);
+        return (is_plain ? texts_read_record : classes_read_record)(reader, record);
     }
     const cJSON *content = content_of(record);
     if (!content) {
@@ -390,11 +398,13 @@ bool reader_finish(Reader *reader, bool searches) {
     Dataset *dataset = reader->dataset;
     if (dataset->question_count == 0)
         return FAIL_INPUT(reader->error, "%s: has no %s. Check that it is the right file.",
-                          dataset->name, dataset->has_classes ? "texts" : "questions");
+                          dataset->name,
+                          dataset->kind == DATASET_QUESTIONS ? "questions" : "texts");
     if (!joining_join_rows(reader) || !ids_make_unique(dataset, reader->error))
         return false;
-    if (!dataset->has_classes && !(labels_settle(dataset, reader->stated, reader->error) &&
-                                   labels_locate(dataset, searches, reader->error)))
+    if (dataset->kind == DATASET_QUESTIONS &&
+        !(labels_settle(dataset, reader->stated, reader->error) &&
+          labels_locate(dataset, searches, reader->error)))
         return false;
     for (size_t i = 0; i < dataset->question_count; i++)
         dataset->label_counts[dataset->questions[i].label]++;

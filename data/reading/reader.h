@@ -25,16 +25,17 @@ typedef enum {
     FIELD_NONE
 } Field;
 
-/* Sets of fields, with bit 1 << field for each. Within one, no two fields share a name. */
-enum {
-    QUESTION_FIELDS = (1 << FIELD_TEXT) - 1,
-    CLASS_FIELDS = 1 << FIELD_ID | 1 << FIELD_TEXT | 1 << FIELD_SECOND_TEXT | 1 << FIELD_CLASS,
-};
+/* The records of one kind of data set. Its sets of fields have bit 1 << field for each. */
+typedef struct {
+    unsigned fields; /* that are read; no two of them share a name */
+    unsigned needed;
+    const char *expected_columns; /* sentences for a table that lacks one of those */
+} RecordForm;
 
-#define EXPECTED_FOR_CLASSES                                                                       \
-    "Those expected are \"text\" and \"label\", with \"text_pair\" and \"id\" if there are any. "  \
-    "Rename or add them, or give --task qa for a model that answers questions."
-#define HINT_AT_CLASSES " For texts with labels, train with --task classify."
+extern const RecordForm RECORD_FORMS[DATASET_KINDS];
+
+#define HINT_AT_TASKS                                                                              \
+    " For texts with labels, train with --task classify, and for plain text with --task mlm."
 
 /* Under this name, a context is the path of the file that holds it. */
 #define DOCUMENT_KEY "document"
@@ -107,8 +108,16 @@ bool reader_name_question(Reader *reader, const cJSON *item);
 /* Gives the latest question one more gold answer, or its label. The text is copied. */
 bool reader_add_gold(Reader *reader, Text text, GoldSpan span);
 
-/* reader_add_record() for a data set that `has_classes`. */
+/* Fails with the `problem`, the keys that `item` has, and the sentences on those `expected`. */
+bool reader_fail_on_keys(Reader *reader, const cJSON *item, const char *problem,
+                         const char *expected);
+
+/* reader_add_record() for the other kinds of data set. */
 bool classes_read_record(Reader *reader, const cJSON *record);
+bool texts_read_record(Reader *reader, const cJSON *record);
+
+/* Adds all of a file of plain text. */
+bool texts_read_document(Reader *reader, Text text);
 
 /* Moves `*text` to the data set's storage. */
 bool reader_keep(Reader *reader, Text *text);

@@ -41,8 +41,7 @@ static Key key_of(const cJSON *cell) {
 }
 
 static Field field_named(const Reader *reader, const cJSON *cell) {
-    return field_called(key_of(cell).text,
-                        reader->dataset->has_classes ? CLASS_FIELDS : QUESTION_FIELDS);
+    return field_called(key_of(cell).text, RECORD_FORMS[reader->dataset->kind].fields);
 }
 
 /* A bit for each field that one of the cells is a name of. */
@@ -54,10 +53,8 @@ static unsigned fields_named(const Reader *reader, const cJSON *cells) {
 }
 
 static TableHeader consider_row(const Reader *reader, const Rows *rows, Dialect dialect) {
-    unsigned needed =
-        reader->dataset->has_classes
-            ? 1U << FIELD_TEXT
-            : (unsigned)!reader->needs_no_context << FIELD_CONTEXT | 1U << FIELD_QUESTION;
+    unsigned needed = RECORD_FORMS[reader->dataset->kind].needed &
+                      ~((unsigned)reader->needs_no_context << FIELD_CONTEXT);
     TableHeader header = {dialect, .start = rows->start};
     for (const cJSON *cell = rows->cells->child; cell; cell = cell->next)
         name_list_add(&header.names, cell_text(cell));
@@ -138,12 +135,14 @@ static bool add_cell(Table *table, cJSON *record, Column *column, cJSON *cell) {
     Text text = cell_text(cell);
     bool is_required = column->field == FIELD_CONTEXT || column->field == FIELD_QUESTION ||
                        column->field == FIELD_TEXT;
-    if (text.size == 0 && is_required)
+    bool is_plain = column->field == FIELD_CONTEXT && table->reader->dataset->kind == DATASET_TEXTS;
+    if (text.size == 0 && is_required && !is_plain)
         return READER_FAIL(table->reader, cell,
                            "this row's \"%s\" is empty. Fill it in on every row, without merged "
                            "cells, and delete any rows of notes or totals.",
                            column->key.text);
-    if (text.size == 0 && column->field != FIELD_ANSWERS && column->field != FIELD_CLASS)
+    if (text.size == 0 && !is_plain && column->field != FIELD_ANSWERS &&
+        column->field != FIELD_CLASS)
         return true;
     column->is_filled = true;
     cJSON *value = parse_cell(column->field, text);
@@ -230,9 +229,12 @@ static size_t count_columns(const Table *table, const char *key) {
 }
 
 /* One column is the context. Beside a "context" and no other answers, "text" is the answer's, as in
- * SQuAD. */
+ * SQuAD; but in plain text without questions it is the text. */
 static void choose_context(Table *table) {
     const char *const *context = field_names(FIELD_CONTEXT);
+    if (table->reader->dataset->kind == DATASET_TEXTS && count_columns(table, "text") > 0 &&
+        count_columns(table, "question") == 0)
+        context++; /* to "text" */
     while (context[1] && count_columns(table, *context) == 0)
         context++;
     bool has_answers = false;
@@ -327,12 +329,8 @@ bool table_read(Reader *reader, Text text, const TableHeader *header, const char
         return FAIL_INPUT(reader->error,
                           "%s: is not JSON, and as a table it lacks a column. The columns found "
                           "are: %s. %s",
-                          path, header->names.text,
-                          reader->dataset->has_classes
-                              ? EXPECTED_FOR_CLASSES
-                              : "Those expected are \"context\" and \"question\", with \"id\", "
-                                "\"answer_text\" and \"answer_start\" if there are any. Rename or "
-                                "add them." HINT_AT_CLASSES);
+                          path, *header->names.text ? header->names.text : "none",
+                          RECORD_FORMS[reader->dataset->kind].expected_columns);
     Table table = {reader, .dialect = header->dialect};
     Rows *rows = &table.rows;
     rows_open(rows, text, header->dialect);

@@ -4,7 +4,10 @@
  *     R   the chance that its best span is an exact match, if it has
  *
  * The span's confidence is A R, and that of "no answer" is 1 - A. Neither depends on which of the
- * two is chosen, so a fit holds for any null threshold. Saved fits depend on the features. */
+ * two is chosen, so a fit holds for any null threshold. Saved fits depend on the features.
+ *
+ * If all questions have an answer, they say nothing of A. It is then 1 for the span, and "no
+ * answer" gets no confidence. */
 #include "data/scores/scores.h"
 
 #include <math.h>
@@ -44,7 +47,7 @@ static Features features_of(Ranking ranking, const Answer *best) {
         *(is_variant ? &variants : &others) += exp(answer_score(rival) - answer_score(best));
     }
     return (Features){{1, log_ratio(1, variants + others), log_ratio(1 + variants, others),
-                       asinh(ranking.null_odds / 4), log((double)(best->end - best->start) / 16)}};
+                       ranking.null_odds / 8, log((double)(best->end - best->start) / 16)}};
 }
 
 static double chance(const double *weights, const Features *features) {
@@ -120,7 +123,9 @@ bool calibration_fit(Calibration *calibration, const Predictions *predictions, E
     }
     if (ok && answerable_count >= CALIBRATION_LEAST_QUESTIONS) {
         calibration->questions = count;
-        regress(calibration->has_answer, all, count);
+        calibration->all_answerable = answerable_count == count;
+        if (!calibration->all_answerable)
+            regress(calibration->has_answer, all, count);
         regress(calibration->is_right, answerable, answerable_count);
     }
     free(all);
@@ -133,7 +138,8 @@ Ranking calibration_apply(const Calibration *calibration, double least, Ranking 
     if (calibration->questions == 0 || !best)
         return ranking;
     Features features = features_of(ranking, best);
-    double has_answer = chance(calibration->has_answer, &features);
+    double has_answer =
+        calibration->all_answerable ? 1 : chance(calibration->has_answer, &features);
     Answer *span = answers + (best - ranking.answers);
     span->confidence = has_answer * chance(calibration->is_right, &features);
     span->has_confidence = true;
@@ -145,7 +151,7 @@ Ranking calibration_apply(const Calibration *calibration, double least, Ranking 
     if (none == answers + ranking.count)
         answers[ranking.count++] = (Answer){text_of(""), .context = ANSWER_NO_CONTEXT};
     none->confidence = 1 - has_answer;
-    none->has_confidence = true;
+    none->has_confidence = !calibration->all_answerable;
     ranking.chosen = span->confidence < least ? none : ranking.chosen;
     return ranking;
 }

@@ -46,6 +46,6 @@ bool classes_score(const Predictions *predictions, Metrics *metrics, Error *erro
     }
     free(counts);
     *metrics = (Metrics){{sums.exact / (double)sums.total, sums.f1 / present, sums.total},
-                         .of_classes = true};
+                         .kind = DATASET_CLASSES};
     return true;
 }

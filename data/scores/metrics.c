@@ -1,5 +1,6 @@
 #include "data/scores/scores.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -193,15 +194,32 @@ static bool add_best(cJSON *root, const char *name, BestThreshold best) {
            add_number(root, name, "_thresh", best.threshold);
 }
 
+bool metrics_take(const Predictions *predictions, Metrics *metrics, Error *error) {
+    const Dataset *dataset = predictions->dataset;
+    if (dataset->kind == DATASET_QUESTIONS)
+        return metrics_score(dataset, predictions->texts, metrics, error);
+    if (dataset->kind == DATASET_CLASSES)
+        return classes_score(predictions, metrics, error);
+    *metrics = (Metrics){{exp(predictions->loss), predictions->loss, dataset->question_count},
+                         .kind = DATASET_TEXTS};
+    return true;
+}
+
+const ScoreNames SCORE_NAMES[DATASET_KINDS] = {
+    [DATASET_QUESTIONS] = {{"exact_match", "f1"}, {"exact match", "F1"}, .decimals = 2},
+    [DATASET_CLASSES] = {{"accuracy", "macro_f1"}, {"accuracy", "macro F1"}, .decimals = 2},
+    [DATASET_TEXTS] = {{"perplexity", "eval_loss"},
+                       {"perplexity", "loss"},
+                       .decimals = 4,
+                       .lower_is_better = true}};
+
 cJSON *metrics_to_json(const Metrics *metrics) {
     cJSON *root = cJSON_CreateObject();
     bool ok = false;
-    if (metrics->of_classes)
-        ok = add_number(root, "", "accuracy", metrics->all.exact) &&
-             add_number(root, "macro_", "f1", metrics->all.f1);
-    else if (metrics->no_answer.total == 0)
-        ok = add_number(root, "", "exact_match", metrics->all.exact) &&
-             add_number(root, "", "f1", metrics->all.f1);
+    const char *const *keys = SCORE_NAMES[metrics->kind].keys;
+    if (metrics->no_answer.total == 0)
+        ok = add_number(root, "", keys[0], metrics->all.exact) &&
+             add_number(root, "", keys[1], metrics->all.f1);
     else
         ok = add_score(root, "", metrics->all) && add_score(root, "HasAns_", metrics->has_answer) &&
              add_score(root, "NoAns_", metrics->no_answer);

@@ -35,8 +35,20 @@ typedef struct {
     double recall; /* percent of the questions with an answer: see Predictions.recalled */
     double calibration_error; /* in points */
     bool has_character_f1, has_thresholds, has_recall, has_calibration_error;
-    bool of_classes; /* then there is only `all`, with the accuracy and the macro F1 */
+    DatasetKind kind; /* Unless it is of questions there is only `all`: see ScoreNames. */
 } Metrics;
+
+/* What a Score's two numbers are, in a kind of data set. A model is chosen by the second. */
+typedef struct {
+    const char *keys[2], *words[2];
+    int decimals; /* that are worth showing */
+    bool lower_is_better;
+} ScoreNames;
+
+extern const ScoreNames SCORE_NAMES[DATASET_KINDS];
+
+/* The scores of any kind of data set, which has labels. */
+bool metrics_take(const Predictions *predictions, Metrics *metrics, Error *error);
 
 /* `answers` has one text for each question, whose `bytes` is NULL if it is missing. Fails unless
  * dataset_has_labels(). */
@@ -150,6 +162,7 @@ enum {
 typedef struct {
     size_t questions; /* that it was fitted on; 0 if there is no fit */
     double has_answer[CALIBRATION_FEATURES], is_right[CALIBRATION_FEATURES];
+    bool all_answerable; /* so `has_answer` was not fitted */
 } Calibration;
 
 /* Leaves no fit if too few of the questions have a gold answer. */

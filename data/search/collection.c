@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <search.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -24,10 +26,15 @@ typedef struct {
 } Passed;
 
 typedef struct {
+    uint64_t device, inode;
+} FolderId;
+
+typedef struct {
     const char *path, *index_file;
     int threads;
     Search *search; /* opened by the first document, so that a wrong path changes no index */
     Passed passed[PASS_REASONS];
+    void *folders; /* those that were entered, as a tree of FolderId */
     Error *error;
 } Indexer;
 
@@ -54,12 +61,12 @@ static bool check_name(const char *path, const char *name, Error *error) {
            FAIL_INPUT(error, "%s: its name is not UTF-8. Rename it.", path);
 }
 
-/* One bad file does not keep a folder from being searched. */
+/* One bad file does not keep the rest of a folder from being searched. */
 static bool add_file(Indexer *indexer, const char *path, const char *name) {
     Error fault;
     Text text;
     char *bytes = check_name(path, name, &fault) ? document_read(path, &text, &fault) : NULL;
-    if (!bytes && fault.kind == ERROR_SYSTEM) {
+    if (!bytes && (fault.kind == ERROR_SYSTEM || path == indexer->path)) {
         *indexer->error = fault;
         return false;
     }
@@ -87,7 +94,7 @@ static bool pass_over(Indexer *indexer, Reason reason, const char *name) {
 static void note_passed(const Indexer *indexer) {
     static const char *const reasons[PASS_REASONS] = {
         [PASS_PDF] = "To make text of each PDF, run this there, with poppler-utils: "
-                     "find . -iname '*.pdf' -exec pdftotext {} \\;",
+                     "find . -iname '*.pdf' -exec pdftotext {} {}.txt \\;",
         [PASS_KIND] = "A document's name ends in " DOCUMENT_ENDINGS ".",
         [PASS_HIDDEN] = "A name that begins with a dot is hidden."};
     for (Reason reason = 0; reason < PASS_REASONS; reason++) {
@@ -105,28 +112,58 @@ static bool is_pdf(const char *name) {
     return dot && strcasecmp(dot, ".pdf") == 0;
 }
 
+/* The command in the note adds an ending, since report.txt may be a file of the user's own. */
+static bool pass_over_pdf(Indexer *indexer, const char *path, const char *name) {
+    Path text;
+    snprintf(text.text, sizeof text.text, "%s.txt", path);
+    return file_exists(text.text) || pass_over(indexer, PASS_PDF, name);
+}
+
+static int compare_folders(const void *first, const void *second) {
+    return memcmp(first, second, sizeof(FolderId));
+}
+
+/* Links can lead to one folder by any number of ways. Only the first is taken. */
+static bool enter_folder(Indexer *indexer, FTS *walk, FTSENT *entry) {
+    FolderId *id = memory_allocate(1, sizeof *id, indexer->error);
+    if (!id)
+        return false;
+    *id = (FolderId){entry->fts_statp->st_dev, entry->fts_statp->st_ino};
+    FolderId **known = tsearch(id, &indexer->folders, compare_folders);
+    if (known && *known == id)
+        return true;
+    free(id);
+    if (!known)
+        return FAIL_SYSTEM(indexer->error, "%s: has too many folders for the memory.",
+                           indexer->path);
+    fts_set(walk, entry, FTS_SKIP);
+    note("passed over %s: that folder is searched under another name.", entry->fts_path);
+    return true;
+}
+
 static bool visit(Indexer *indexer, FTS *walk, FTSENT *entry) {
-    if (entry->fts_info == FTS_DP || (entry->fts_level == 0 && entry->fts_info == FTS_D))
+    if (entry->fts_info == FTS_DP)
         return true;
     errno = entry->fts_errno;
     if (entry->fts_level == 0)
-        return file_cannot_read(indexer->path, indexer->error);
+        return entry->fts_info == FTS_D ? enter_folder(indexer, walk, entry)
+                                        : file_cannot_read(indexer->path, indexer->error);
     const char *name = entry->fts_path + strlen(indexer->path);
     name += strspn(name, "/");
     if (*entry->fts_name == '.') {
         fts_set(walk, entry, FTS_SKIP);
         return pass_over(indexer, PASS_HIDDEN, name);
     }
+    if (entry->fts_info == FTS_D || entry->fts_info == FTS_DC)
+        return enter_folder(indexer, walk, entry);
     if (entry->fts_info == FTS_F)
-        return document_has_ending(name)
-                   ? add_file(indexer, entry->fts_path, name)
-                   : pass_over(indexer, is_pdf(name) ? PASS_PDF : PASS_KIND, name);
-    if (entry->fts_info != FTS_D)
-        note("passed over %s: %s.", entry->fts_path,
-             entry->fts_errno                ? strerror(entry->fts_errno)
-             : entry->fts_info == FTS_DC     ? "it leads back to a folder that holds it"
-             : entry->fts_info == FTS_SLNONE ? "it is a link to nothing"
-                                             : "it is a pipe or a device");
+        return document_has_ending(name) ? add_file(indexer, entry->fts_path, name)
+               : is_pdf(name)            ? pass_over_pdf(indexer, entry->fts_path, name)
+                                         : pass_over(indexer, PASS_KIND, name);
+    note("passed over %s: %s.", entry->fts_path,
+         entry->fts_errno                ? strerror(entry->fts_errno)
+         : entry->fts_info == FTS_SLNONE ? "it is a link to nothing"
+                                         : "it is a pipe or a device");
     return true;
 }
 
@@ -143,6 +180,7 @@ static bool add_folder(Indexer *indexer) {
         ok = visit(indexer, walk, entry);
     ok = ok && (errno == 0 || file_cannot_read(indexer->path, indexer->error));
     fts_close(walk);
+    tdestroy(indexer->folders, free);
     note_passed(indexer);
     return ok;
 }
@@ -151,8 +189,11 @@ static bool add_folder(Indexer *indexer) {
 static bool add_contexts(Indexer *indexer) {
     Dataset dataset;
     Index copies = {0};
-    bool ok = dataset_read_for_scoring(&dataset, indexer->path, indexer->error) &&
-              index_create(&copies, &dataset, BY_CONTEXT, indexer->error);
+    bool ok = dataset_read_for_scoring(&dataset, indexer->path, indexer->error);
+    if (!ok)
+        note("%s: is read as a data file, since a document's name ends in " DOCUMENT_ENDINGS ".",
+             indexer->path);
+    ok = ok && index_create(&copies, &dataset, BY_CONTEXT, indexer->error);
     for (size_t i = 0, number = 0; ok && i < dataset.context_count; i++) {
         if (index_add(&copies, i) != i)
             continue;

@@ -24,18 +24,15 @@
 #define INDEX_FORMAT 1
 #define APPLICATION_ID 0x42537149 /* "BSqI" */
 #define SPELL(number) #number
-#define SPELL_VALUE(macro) SPELL(macro)
+#define SET_PRAGMA(name, value) "PRAGMA " #name " = " SPELL(value) ";"
+#define STAMP SET_PRAGMA(user_version, INDEX_FORMAT) SET_PRAGMA(application_id, APPLICATION_ID)
 
 static const char SCHEMA[] =
     "BEGIN;"
     "CREATE TABLE documents (id INTEGER PRIMARY KEY, name TEXT UNIQUE, hash INTEGER);"
     "CREATE TABLE passages (id INTEGER PRIMARY KEY, document INTEGER, start INTEGER, text TEXT);"
     "CREATE INDEX passages_by_document ON passages (document);"
-    "CREATE VIRTUAL TABLE terms USING fts5 (words, tokenize = 'porter ascii');"
-    "PRAGMA user_version = " SPELL_VALUE(INDEX_FORMAT) ";"
-                                                       "PRAGMA application_id = " SPELL_VALUE(
-                                                           APPLICATION_ID) ";"
-                                                                           "COMMIT";
+    "CREATE VIRTUAL TABLE terms USING fts5 (words, tokenize = 'porter ascii');" STAMP "COMMIT";
 
 enum { TRANSACTION_BYTES = 8 << 20 }; /* of text: what a kill may cost is about a second */
 

@@ -59,15 +59,15 @@ static int32_t sentence_last(const WindowSet *set, const int32_t *ids, int32_t c
     return token;
 }
 
-Window epoch_crop_window(const WindowSet *set, int32_t index, Cropping cropping) {
+Window epoch_crop_window(const WindowSet *set, int32_t index, Variation variation) {
     Window window = set->windows[index];
     int32_t count = window.token_count;
-    if (cropping.share == 0 || count <= CROPPED_TOKENS)
+    if (variation.crop_share == 0 || count <= CROPPED_TOKENS)
         return window;
-    Random random = random_stream(cropping.seed, RANDOM_CROPPING, cropping.epoch);
+    Random random = random_stream(variation.seed, RANDOM_CROPPING, variation.epoch);
     random.draws = 2 * (uint64_t)index;
     uint64_t choice = random_bits(&random);
-    if ((double)(choice >> 32) >= cropping.share * 0x1p32)
+    if ((double)(choice >> 32) >= variation.crop_share * 0x1p32)
         return window;
 
     /* A window without the answer is cropped too, or its length would give it away. */
@@ -87,4 +87,27 @@ Window epoch_crop_window(const WindowSet *set, int32_t index, Cropping cropping)
     window.first_token += kept.first;
     window.token_count = kept.last - kept.first + 1;
     return window;
+}
+
+void epoch_mask_window(const WindowSet *set, int32_t index, Variation variation, int percent,
+                       int32_t *ids, int32_t *targets) {
+    int first = set->pair.opening.count;
+    int end = first + set->windows[index].token_count;
+    int32_t separator = set->pair.closing.ids[0];
+    RandomSubset chosen = {.random =
+                               random_stream(variation.seed, RANDOM_MASKING, variation.epoch)};
+    chosen.random.draws = (uint64_t)index << 32;
+    for (int place = first; place < end; place++)
+        chosen.left += ids[place] != separator;
+    chosen.wanted = DIVIDE_UP(chosen.left * (uint64_t)percent, 100);
+    for (int place = first; place < end; place++) {
+        if (ids[place] == separator || !random_subset_takes_next(&chosen))
+            continue;
+        targets[place] = ids[place];
+        uint64_t tenth = random_below(&chosen.random, 10);
+        if (tenth < 8)
+            ids[place] = set->masking.mask;
+        else if (tenth == 8)
+            ids[place] = (int32_t)random_below(&chosen.random, (uint64_t)set->masking.words);
+    }
 }

@@ -160,7 +160,7 @@ bool windows_append(WindowSet *set, WindowSet *more, Error *error) {
 
 /* A lone text has nothing to be set apart from. */
 static bool is_pair(const WindowSet *set, const EncodedQuestion *question) {
-    return set->classes.count == 0 || question->uncut_length > 0;
+    return (set->classes.count == 0 && !windows_are_packed(set)) || question->uncut_length > 0;
 }
 
 /* As transformers does, it takes tokens from the longer of a pair until the two fit. */
@@ -189,6 +189,16 @@ static bool number_label(WindowSet *set, size_t index, const ClassIndex *classes
                       set->classes.names[0], set->classes.names[1]);
 }
 
+static bool check_form(const WindowSet *set, size_t index, Error *error) {
+    const Question *question = &set->dataset->questions[index];
+    bool paired = question->text.size > 0;
+    return set->classes.texts != (paired ? 1 : 2) ||
+           FAIL_INPUT(error, "%s: text %s has %s second text, but the model is trained on %s.",
+                      set->dataset->name, question->id, paired ? "a" : "no",
+                      paired ? "lone ones. Leave out \"text_pair\""
+                             : "pairs. Give it a \"text_pair\"");
+}
+
 bool windows_cut(WindowSet *set, WindowOptions options, Error *error) {
     if (window_room(set, options.max_length, 0) < 1)
         return FAIL_INPUT(error,
@@ -200,12 +210,45 @@ bool windows_cut(WindowSet *set, WindowOptions options, Error *error) {
     bool ok = class_index_add_all(&classes, options.classes, error);
     for (size_t i = 0; ok && i < set->question_count; i++) {
         set->questions[i].first_window = set->count;
-        ok = number_label(set, i, &classes, error);
+        ok = check_form(set, i, error) && number_label(set, i, &classes, error);
         if (ok && (!options.training || set->questions[i].class_number != CLASS_ABSENT))
             ok =
                 windows_add(set, &capacity, cut_window(set, (int32_t)i, options.max_length), error);
     }
     free(classes.items);
+    return ok;
+}
+
+bool windows_pack(WindowSet *set, WindowOptions options, Error *error) {
+    int32_t room = window_room(set, options.max_length, 0) + set->pair.middle.count;
+    if (options.masking.mask == VOCABULARY_ABSENT || options.masking.mask >= options.masking.words)
+        return FAIL_INPUT(error, "--task mlm needs a token [MASK] or <mask>, which this model's "
+                                 "vocabulary lacks. Add it there, in place of an unused one.");
+    if (room < 1)
+        return FAIL_INPUT(error,
+                          "a window of %d tokens has no room for a text. Raise --max_seq_length.",
+                          options.max_length);
+    set->masking = options.masking;
+    int64_t left = -1; /* The last text needs no separator. */
+    for (size_t i = 0; i < set->context_count; i++)
+        left += set->contexts[i].count + 1;
+    if (left < (int64_t)set->context_count)
+        return FAIL_INPUT(error,
+                          "%s: has no text that gives a token. Check that it is the right file.",
+                          set->dataset->name);
+    size_t capacity = 0;
+    bool ok = true;
+    int64_t next = 0; /* where a window starts, from the start of the text in hand */
+    for (size_t i = 0; ok && i < set->context_count; next -= set->contexts[i++].count + 1) {
+        set->questions[i].first_window = set->count;
+        for (; ok && left > 0 && next <= set->contexts[i].count; next += room, left -= room)
+            ok = windows_add(set, &capacity,
+                             (Window){(int32_t)i,
+                                      (int32_t)next,
+                                      (int32_t)MIN_OF(room, left),
+                                      {WINDOW_NO_TOKEN, WINDOW_NO_TOKEN}},
+                             error);
+    }
     return ok;
 }
 
@@ -232,13 +275,20 @@ static int32_t *write_special(int32_t *ids, const SpecialRun *run) {
 
 void window_write_ids(const WindowSet *set, Window window, int32_t *ids) {
     TokenRun question = set->questions[window.question].tokens;
-    TokenRun context = window_context(set, window);
+    const TokenRun *context = &set->contexts[set->questions[window.question].context];
     ids = write_special(ids, &set->pair.opening);
     for (int32_t i = 0; i < question.count; i++)
         *ids++ = question.ids[i];
     if (is_pair(set, &set->questions[window.question]))
         ids = write_special(ids, &set->pair.middle);
-    for (int32_t i = 0; i < window.token_count; i++)
-        *ids++ = context.ids[window.first_token + i];
+    for (int32_t i = 0, at = window.first_token; i < window.token_count; i++) {
+        if (at < context->count) {
+            *ids++ = context->ids[at++];
+        } else { /* A packed window goes on with the next text. */
+            *ids++ = set->pair.closing.ids[0];
+            context++;
+            at = 0;
+        }
+    }
     write_special(ids, &set->pair.closing);
 }

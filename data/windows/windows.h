@@ -9,6 +9,12 @@
 
 enum { SHORTEST_WINDOW = 3 }; /* Every template has at least that many special tokens. */
 
+/* What stands in for a token that is masked. */
+typedef struct {
+    int32_t mask;  /* the id of [MASK], or VOCABULARY_ABSENT */
+    int32_t words; /* a random id is below this */
+} Masking;
+
 typedef struct {
     int max_length; /* of a window, the special tokens included */
     int stride;     /* from one window's start to the next; capped so that no token is skipped */
@@ -18,6 +24,7 @@ typedef struct {
     bool keeps_offsets;      /* also for training, which needs none once the labels are found */
     bool shows_progress;     /* if the work is long */
     Classes classes;         /* for windows_cut() */
+    Masking masking;         /* for windows_pack() */
 } WindowOptions;
 
 typedef struct {
@@ -37,7 +44,7 @@ typedef struct {
 typedef struct {
     int32_t question;
     int32_t first_token; /* in the context */
-    int32_t token_count; /* of the context */
+    int32_t token_count; /* of the context and, once packed, of those that follow it */
     TokenSpan label;     /* the question's answer if it holds all of that, else another gold one */
 } Window;
 
@@ -60,6 +67,7 @@ typedef struct {
     const Dataset *dataset; /* borrowed: only surveys and decoding read it, not training */
     PairTemplate pair;
     Classes classes;           /* after windows_cut() */
+    Masking masking;           /* after windows_pack() */
     int32_t unknown;           /* the id of [UNK], or VOCABULARY_ABSENT */
     const bool *ends_sentence; /* for training: by token id */
     TokenRun *contexts;        /* as in the data set, like the questions */
@@ -85,8 +93,16 @@ bool windows_tokenize(WindowSet *set, const Dataset *dataset, const Tokenizer *t
 bool windows_tile(WindowSet *set, WindowOptions options, Error *error);
 
 /* In place of tiling, for a classifier: gives each text or pair one window, with as much of its
- * start as fits. Fails on a label that is not among the options' classes. */
+ * start as fits. Fails on a label, or a number of texts, that the options' classes lack. */
 bool windows_cut(WindowSet *set, WindowOptions options, Error *error);
+
+/* In place of tiling, for plain text: joins the texts with the closing token between them, and cuts
+ * that into full windows and a last one. A window belongs to the text in which it starts. */
+bool windows_pack(WindowSet *set, WindowOptions options, Error *error);
+
+static inline bool windows_are_packed(const WindowSet *set) {
+    return set->masking.words > 0;
+}
 
 /* Tokenizes and tiles. On failure it leaves `*set` zeroed. */
 bool windows_build(WindowSet *set, const Dataset *dataset, const Tokenizer *tokenizer,
@@ -137,16 +153,21 @@ size_t epoch_count_windows(const WindowSet *set, int max_negatives);
 void epoch_draw_windows(int32_t *order, const WindowSet *set, int max_negatives, uint64_t seed,
                         uint32_t epoch);
 
-/* Most of a context has no bearing on its question, and costs as much as the rest. So an epoch may
- * cut a share of its windows down to the sentences around their answers. */
+/* How an epoch varies its windows. Most of a context has no bearing on its question, and costs as
+ * much as the rest, so it may cut a share of them down to the sentences around their answers. */
 typedef struct {
-    double share;
+    double crop_share;
     uint64_t seed;
     uint32_t epoch;
-} Cropping;
+} Variation;
 
 /* The window at that index as the epoch takes it, which depends only on the arguments. */
-Window epoch_crop_window(const WindowSet *set, int32_t index, Cropping cropping);
+Window epoch_crop_window(const WindowSet *set, int32_t index, Variation variation);
+
+/* Likewise chooses `percent` of a packed window's text, rounded up, and copies those of its `ids`
+ * to `targets`. As in BERT, 80% of them become the mask, 10% a random token, and the rest stay. */
+void epoch_mask_window(const WindowSet *set, int32_t index, Variation variation, int percent,
+                       int32_t *ids, int32_t *targets);
 
 /* Teaches "no answer" from data in which every question has one: a question is also asked of
  * passages that lack its answer. Any model tells a passage on another subject from the right one,

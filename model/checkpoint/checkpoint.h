@@ -26,6 +26,7 @@ typedef struct {
     int doc_stride;
     int max_query_length;
     int max_answer_length;
+    int texts; /* in each record that a classifier was trained on: 1 or 2 */
     bool whole_words;
     bool has_null_threshold; /* without one, a model that was saved here always answers */
     double null_threshold;   /* SQuAD 2.0's null_score_diff_threshold */

@@ -87,6 +87,7 @@ static const Field SETTINGS_FIELDS[] = {
     FIELD(settings.doc_stride, COUNT, INT32_MAX, .key = "doc_stride"),
     FIELD(settings.max_query_length, COUNT, INT32_MAX, .key = "max_query_length"),
     FIELD(settings.max_answer_length, COUNT, INT32_MAX, .key = "max_answer_length"),
+    FIELD(settings.texts, COUNT, 2, .key = "texts_per_record"),
 };
 
 /* The first two are the names we write, indexed by Gelu. */

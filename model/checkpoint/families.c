@@ -23,7 +23,10 @@ static const Renaming BERT_RENAMINGS[] = {
     /* Google */
     {"cls.squad.output_weights", "qa_outputs.weight"},
     {"cls.squad.output_bias", "qa_outputs.bias"},
+    {"cls.predictions.output_bias", "cls.predictions.bias"},
     /* NVIDIA and DeepSpeed */
+    {".transform.dense_act.weight", ".transform.dense.weight"},
+    {".transform.dense_act.bias", ".transform.dense.bias"},
     {".intermediate.dense_act.weight", ".intermediate.dense.weight"},
     {".intermediate.dense_act.bias", ".intermediate.dense.bias"},
     {"pooler.dense_act.weight", "pooler.dense.weight"},
@@ -58,13 +61,17 @@ static const Renaming DEEPSPEED_RENAMINGS[] = {
 };
 
 #define CLASSES(stem)                                                                              \
-    { [HEAD_SPAN] = stem "ForQuestionAnswering", [HEAD_CLASS] = stem "ForSequenceClassification" }
+    {                                                                                              \
+        [HEAD_SPAN] = stem "ForQuestionAnswering",                                                 \
+        [HEAD_CLASS] = stem "ForSequenceClassification", [HEAD_MLM] = stem "ForMaskedLM"           \
+    }
 
 /* RoBERTa and its kin have the same tensors, so only a config tells them apart. */
 #define LIKE_ROBERTA                                                                               \
     .model = {.embedding_norm = true, .classifier = {.drops_pooled = true}},                       \
     .classifier = {"classifier.dense", "classifier.out_proj"}, .one_token_type = true,             \
-    .prefix = "roberta.", .keys = {[CONFIG_PADDING] = {"pad_token_id", 1}}
+    .masked = {"lm_head.dense", "lm_head.layer_norm", "lm_head"}, .prefix = "roberta.",            \
+    .keys = {[CONFIG_PADDING] = {"pad_token_id", 1}}
 
 const Family FAMILIES[] = {
     /* The first row has a name for every role and every setting, even those that it lacks. */
@@ -72,7 +79,7 @@ const Family FAMILIES[] = {
         .name = "BERT",
         .model_type = "bert",
         .classes = CLASSES("Bert"),
-        .model = {.embedding_norm = true},
+        .model = {.embedding_norm = true, .one_gelu = true},
         .prefix = "bert.",
         .layer = "encoder.layer.#.",
         .modules = {[ROLE_WORD_EMBEDDINGS] = {"embeddings.word_embeddings"},
@@ -117,6 +124,8 @@ const Family FAMILIES[] = {
                  [CONFIG_NORM_BIAS] = {NO_KEY, false},
                  [CONFIG_HEAD_DENSE_BIAS] = {NO_KEY, false}},
         .classifier = {"bert.pooler.dense", "classifier"},
+        .masked = {"cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm",
+                   "cls.predictions"},
         .renamings = BERT_RENAMINGS,
         .known = GOOGLES_MODELS,
     },
@@ -143,9 +152,11 @@ const Family FAMILIES[] = {
         .model_type = "distilbert",
         .classes = CLASSES("DistilBert"),
         .model = {.embedding_norm = true,
+                  .one_gelu = true,
                   .head_dropout = true,
                   .classifier = {.nonlinearity = NONLINEAR_RELU}},
         .classifier = {"pre_classifier", "classifier"},
+        .masked = {"vocab_transform", "vocab_layer_norm", "vocab_projector"},
         .prefix = "distilbert.",
         .layer = "transformer.layer.#.",
         .modules = {[ROLE_QKV] = {"attention.q_lin", "attention.k_lin", "attention.v_lin"},
@@ -172,6 +183,8 @@ const Family FAMILIES[] = {
         .model = {.embedding_norm = true,
                   .classifier = {.drops_pooled = true, .nonlinearity = NONLINEAR_GELU}},
         .classifier = {"classifier.dense", "classifier.out_proj"},
+        .masked = {"generator_predictions.dense", "generator_predictions.LayerNorm",
+                   "generator_lm_head"},
         .prefix = "electra.",
         .keys = {[CONFIG_EMBEDDING_WIDTH] = {"embedding_size", 0}},
     },
@@ -179,7 +192,7 @@ const Family FAMILIES[] = {
         .name = "Megatron-BERT",
         .model_type = "megatron-bert",
         .classes = CLASSES("MegatronBert"),
-        .model = {.pre_norm = true},
+        .model = {.pre_norm = true, .one_gelu = true},
         .modules = {[ROLE_FINAL_NORM] = {"encoder.ln"},
                     [ROLE_ATTENTION_NORM] = {"attention.ln"},
                     [ROLE_FEED_FORWARD_NORM] = {"ln"}},
@@ -188,7 +201,7 @@ const Family FAMILIES[] = {
     {
         .name = "DeepSpeed pre-LN BERT",
         .model_type = "deepspeed-preln-bert",
-        .model = {.pre_norm = true, .embedding_norm = true},
+        .model = {.pre_norm = true, .embedding_norm = true, .one_gelu = true},
         .means_preln = true,
         .modules = {[ROLE_FINAL_NORM] = {"encoder.FinalLayerNorm"},
                     [ROLE_ATTENTION_NORM] = {"PreAttentionLayerNorm"},
@@ -211,6 +224,7 @@ const Family FAMILIES[] = {
                   .dense_head = true},
         .heads_share_names = true,
         .classifier = {"head.dense", "classifier"},
+        .masked = {"head.dense", "head.norm", "decoder"},
         .pooling_key = "classifier_pooling",
         .prefix = "model.",
         .layer = "layers.#.",

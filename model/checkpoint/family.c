@@ -30,6 +30,8 @@ static const char *const *pieces_of(const Family *family, ModuleRole role) {
 static const char *module_name(const Family *family, HeadKind head, ModuleRole role, int piece) {
     if (head == HEAD_CLASS && (role == ROLE_HEAD_DENSE || role == ROLE_HEAD))
         return ROW_WITH(family, classifier[0])->classifier[role == ROLE_HEAD];
+    if (head == HEAD_MLM && ROLE_TRAITS[role].scope == SCOPE_HEAD)
+        return ROW_WITH(family, masked[0])->masked[role == ROLE_HEAD ? 2 : role == ROLE_HEAD_NORM];
     return pieces_of(family, role)[piece];
 }
 

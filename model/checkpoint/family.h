@@ -76,6 +76,7 @@ typedef struct Family {
     const char *modules[ROLE_COUNT][MOST_PIECES];
     ConfigKey keys[CONFIG_COUNT];
     const char *classifier[2]; /* its names for ROLE_HEAD_DENSE and ROLE_HEAD, with any prefix */
+    const char *masked[3];     /* likewise in HEAD_MLM, with ROLE_HEAD_NORM between them */
     const char *pooling_key;   /* if a config can choose between the first token and the mean */
 
     /* The first row's renamings hold for every file. Another row's come before those, in a file

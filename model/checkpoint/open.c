@@ -141,6 +141,11 @@ static bool find_config(Checkpoint *checkpoint, const CheckpointRequest *request
     checkpoint->saved_head = classifier_saved_head(root);
     ok = ok &&
          (request->head != HEAD_CLASS || classifier_read(name, root, config, checkpoint, error));
+    if (ok && request->head == HEAD_MLM && cJSON_IsFalse(json_member(root, "tie_word_embeddings")))
+        ok = FAIL_INPUT(error,
+                        "%s: \"tie_word_embeddings\" is false, but --task mlm ties the decoder to "
+                        "the word embeddings. Remove the key to train without the model's own.",
+                        name);
     cJSON_Delete(root);
     return ok;
 }

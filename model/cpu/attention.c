@@ -16,6 +16,7 @@ typedef struct {
     const AttentionOp *op;
     Precision precision; /* of the GEMMs */
     int shares;          /* tasks for each head */
+    int threads;
 } AttentionArgs;
 
 /* Some queries of one head, and the keys that any of them attends to. */
@@ -24,6 +25,7 @@ typedef struct {
     Precision precision;
     int width; /* of all heads together */
     int head;
+    int next_head;      /* that this thread is likely to get */
     Span queries, keys; /* rows of the batch */
     int query_count, key_count;
     int columns;     /* `key_count` filled up to whole vectors, to leave loops no remainder */
@@ -125,6 +127,18 @@ static float largest_score(const float *scores, int count) {
     return largest_lane(largest);
 }
 
+/* A head has a short run of each row, which the CPU's prefetcher does not follow. So softmax, which
+ * leaves the memory idle, fetches the row's result and what this thread will read next. */
+ALWAYS_INLINE void prefetch_row(const Block *block, int row) {
+    const AttentionOp *op = block->op;
+    size_t next = (size_t)row * 3 * block->width + block->next_head * op->head_size;
+    for (int part = QUERY; part <= VALUE; part++)
+        prefetch_floats((const float *)op->qkv + next + part * block->width, op->head_size);
+    prefetch_floats((const float *)op->context + (size_t)row * block->width +
+                        block->head * op->head_size,
+                    op->head_size);
+}
+
 /* Turns scores into weights, dropout included, that are yet to be divided by their query's sum.
  * Each pass takes all rows, so that the CPU can work on several at once. */
 static void softmax(const Block *block) {
@@ -136,6 +150,7 @@ static void softmax(const Block *block) {
     for (int row = rows.first; row < rows.end; row++) {
         float *scores = row_of(block, block->scores, row);
         float maximum = block->maxima[row];
+        prefetch_row(block, row);
 #pragma omp simd
         for (int i = 0; i < count; i++)
             scores[i] = exp_nonpositive(scale * (scores[i] - maximum));
@@ -225,6 +240,7 @@ static void for_each_block(const AttentionArgs *args, int index, const Scratch *
         .precision = args->precision,
         .width = op->heads * op->head_size,
         .head = head,
+        .next_head = (index + args->threads) / args->shares % op->heads,
         .scores = scratch->scores,
         .maxima = op->statistics + (size_t)head * args->batch->rows,
         .reciprocal_sums = op->statistics + (size_t)(op->heads + head) * args->batch->rows,
@@ -264,8 +280,9 @@ void cpu_attention(Device *device, const Batch *batch, const AttentionOp *op) {
     const Cpu *cpu = cpu_of(device);
     int heads = MAX_OF(batch->window_count - 1, 1) * op->heads;
     int shares = DIVIDE_UP(CPU_TASKS_PER_THREAD * cpu->threads, heads);
+    cpu_rotary(cpu, batch, op, op->qkv, 1);
     cpu_run(cpu, batch->window_count * op->heads * shares, forward_head,
-            &(AttentionArgs){batch, op, device->gemm_precision, shares});
+            &(AttentionArgs){batch, op, device->gemm_precision, shares, cpu->threads});
     if (op->fp8_context.scale)
         cpu_cast_fp8(device, STREAM_MAIN, &op->fp8_context, op->context);
 }
@@ -273,7 +290,8 @@ void cpu_attention(Device *device, const Batch *batch, const AttentionOp *op) {
 void cpu_attention_backward(Device *device, const Batch *batch, const AttentionOp *op) {
     const Cpu *cpu = cpu_of(device);
     cpu_run(cpu, batch->window_count * op->heads, backward_head,
-            &(AttentionArgs){batch, op, device->gemm_precision, 1});
+            &(AttentionArgs){batch, op, device->gemm_precision, 1, cpu->threads});
+    cpu_rotary(cpu, batch, op, op->d_qkv, -1);
     cpu_sum_columns(cpu, op->d_qkv, batch->rows, 3 * op->heads * op->head_size, op->d_bias);
     if (op->fp8_d_qkv.scale)
         cpu_cast_fp8(device, STREAM_MAIN, &op->fp8_d_qkv, op->d_qkv);

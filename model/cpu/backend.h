@@ -102,6 +102,13 @@ void cpu_finish_partials(const Cpu *cpu, int width, Span columns, float *sums);
 /* Does nothing if `sums` is NULL. */
 void cpu_sum_columns(const Cpu *cpu, const float *matrix, int rows, int width, float *sums);
 
+/* rotary.c */
+
+/* If the operation has rotary positions, turns Q and K in its qkv (`direction` 1), or turns them
+ * back in its d_qkv (-1). */
+void cpu_rotary(const Cpu *cpu, const Batch *batch, const AttentionOp *op, void *values,
+                float direction);
+
 /* scratch.c */
 
 bool cpu_reserve(Device *device, const ModelConfig *config, BatchLimits limits, ModelUse use,
@@ -124,8 +131,6 @@ void cpu_linear_dgrad(Device *device, const LinearOp *op);
 void cpu_linear_wgrad(Device *device, const LinearOp *op);
 void cpu_gelu(Device *device, const GeluOp *op);
 void cpu_gelu_backward(Device *device, const GeluOp *op);
-void cpu_rotary(Device *device, const Batch *batch, const RotaryOp *op);
-void cpu_rotary_backward(Device *device, const Batch *batch, const RotaryOp *op);
 void cpu_attention(Device *device, const Batch *batch, const AttentionOp *op);
 void cpu_attention_backward(Device *device, const Batch *batch, const AttentionOp *op);
 void cpu_add_norm(Device *device, const Batch *batch, const AddNormOp *op);
@@ -137,6 +142,7 @@ void cpu_nonlinear_backward(Device *device, const NonlinearOp *op);
 void cpu_head(Device *device, const Batch *batch, const HeadOp *op);
 void cpu_head_backward(Device *device, const Batch *batch, const HeadOp *op);
 void cpu_class_loss(Device *device, const Batch *batch, const LossOp *op);
+void cpu_masked_loss(Device *device, const Batch *batch, const MaskedLossOp *op);
 void cpu_span_loss(Device *device, const Batch *batch, const LossOp *op);
 
 #endif

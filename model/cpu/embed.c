@@ -31,7 +31,7 @@ static void clear_part(const void *context, int part, const Scratch *scratch) {
     (void)scratch;
     const EmbedOp *op = context;
     for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
-        if (!op->d_tables[kind])
+        if (!op->d_tables[kind] || (kind == LOOKUP_WORD && op->add_to_d_words))
             continue;
         Span entries = span_of(op->entries[kind], CPU_PARTS, part);
         vector_set((float *)op->d_tables[kind] + (size_t)entries.first * op->width, NULL,

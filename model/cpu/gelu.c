@@ -23,6 +23,20 @@ static inline Distribution normal_at(float x) {
     return (Distribution){x < 0 ? tail : 1 - tail, density};
 }
 
+/* For int8, whose steps are far larger: a polynomial that reaches 0 and 1 at -4 and 4, fitted so
+ * that GELU's error is below 2e-4. It takes half the time, and gives no density. */
+static inline Distribution rough_normal_at(float x) {
+    x = clamp_magnitude(x, 4);
+    float square = x * x;
+    float series = -1.58884093e-6F + square * 2.25884481e-8F;
+    series = 4.77641962e-5F + square * series;
+    series = -8.12190904e-4F + square * series;
+    series = 8.76371086e-3F + square * series;
+    series = -0.0645544725F + square * series;
+    series = 0.39787035F + square * series;
+    return (Distribution){.below = 0.5F + x * series};
+}
+
 /* (1 + tanh u) / 2 is the logistic function of 2 u, where u = sqrt(2 / pi) (x + 0.044715 x^3). */
 static inline Distribution tanh_form_at(float x) {
     const float linear = 2 * 0.79788456F;
@@ -55,7 +69,9 @@ static void activate(const void *context, size_t offset, int count) {
     const GeluOp *op = context;
     float *values = (float *)op->up.output + offset;
     float *slopes = op->saved ? (float *)op->saved + offset : NULL;
-    if (op->gelu == GELU_ERF)
+    if (op->gelu == GELU_ERF && op->up.packing == PACKING_INT8)
+        activate_with(rough_normal_at, values, NULL, count);
+    else if (op->gelu == GELU_ERF)
         activate_with(normal_at, values, slopes, count);
     else
         activate_with(tanh_form_at, values, slopes, count);

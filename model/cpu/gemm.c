@@ -150,10 +150,14 @@ static void multiply_block(const Plan *plan, const Block *block, Span rows, Pref
     }
 }
 
-/* The block that begins at depth `k` and at `column`, or one without columns after the last. */
-static Block block_at(const Plan *plan, int k, int column, int end) {
+/* The task's block that begins at depth `k` and at `column`, or one without columns after the last.
+ * Nothing prefetches the first, so it is narrow. */
+static Block block_at(const Plan *plan, int k, int column, Span columns) {
     const Gemm *gemm = &plan->gemm;
-    int width = gemm->packing ? PACKED_BLOCK_COLUMNS : BLOCK_COLUMNS;
+    int end = columns.end;
+    int width = !gemm->packing            ? BLOCK_COLUMNS
+                : column == columns.first ? TILE_COLUMNS
+                                          : PACKED_BLOCK_COLUMNS;
     Block block = {slice_at(k, plan->depth), {column, MIN_OF(column + width, end)}, NULL};
     PackedShape shape = {plan->depth, ROUND_UP(gemm->columns, TILE_COLUMNS)};
     if (gemm->packing && column < end)
@@ -173,11 +177,11 @@ static Prefetch prefetch_of(const Block *next, const Block *block, Span rows) {
 
 static void multiply_part(const Plan *plan, Span rows, Span columns, const Scratch *scratch) {
     const Gemm *gemm = &plan->gemm;
-    Block block = block_at(plan, 0, columns.first, columns.end);
+    Block block = block_at(plan, 0, columns.first, columns);
     while (span_length(rows) > 0 && span_length(block.columns) > 0) {
         Block next = block.slice.end < plan->depth
-                         ? block_at(plan, block.slice.end, block.columns.first, columns.end)
-                         : block_at(plan, 0, block.columns.end, columns.end);
+                         ? block_at(plan, block.slice.end, block.columns.first, columns)
+                         : block_at(plan, 0, block.columns.end, columns);
         if (!gemm->packing) {
             pack_panels(gemm, plan->words, block.slice, block.columns, scratch->panels);
             block.panels = scratch->panels;

@@ -1,4 +1,4 @@
-/* Two values a token are too little work to share among threads. */
+/* Only a vocabulary's logits are enough work to share among threads. */
 #include <math.h>
 
 #include "base/numbers.h"
@@ -95,4 +95,54 @@ void cpu_class_loss(Device *device, const Batch *batch, const LossOp *op) {
                                    op->d_logits + first);
     }
     *op->loss += (float)(weight * total);
+}
+
+typedef struct {
+    const Batch *batch;
+    const MaskedLossOp *op;
+} MaskedLossArgs;
+
+static void restore_target(const void *context, int row, const Scratch *scratch) {
+    (void)scratch;
+    const MaskedLossArgs *args = context;
+    const MaskedLossOp *op = args->op;
+    BatchTarget target = args->batch->targets[row];
+    float *logits = (float *)op->logits + (size_t)row * op->width;
+    int words = target.word == BATCH_NO_ANSWER ? 0 : op->words;
+    if (op->scale)
+        vector_set(logits + words, NULL, op->width - words);
+    if (words == 0)
+        return;
+    float top = -INFINITY;
+#pragma omp simd reduction(max : top)
+    for (int i = 0; i < words; i++)
+        top = MAX_OF(top, logits[i]);
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int i = 0; i < words; i++)
+        sum += exp_nonpositive(logits[i] - top);
+    op->target_losses[row] = target.share * (logf(sum) + (top - logits[target.word]));
+    if (!op->scale)
+        return;
+    float weight = *op->scale * args->batch->header->window_weight * target.share;
+    float factor = weight / sum;
+#pragma omp simd
+    for (int i = 0; i < words; i++)
+        logits[i] = factor * exp_nonpositive(logits[i] - top);
+    logits[target.word] -= weight;
+}
+
+void cpu_masked_loss(Device *device, const Batch *batch, const MaskedLossOp *op) {
+    cpu_run(cpu_of(device), batch->pooled_rows, restore_target, &(MaskedLossArgs){batch, op});
+    double total = 0;
+    for (int i = 0; i < batch->window_count; i++) {
+        int first = batch->first_targets[i];
+        op->window_losses[i] =
+            vector_sum(op->target_losses + first, batch->first_targets[i + 1] - first);
+        total += op->window_losses[i];
+    }
+    if (!op->scale)
+        return;
+    *op->loss += (float)(batch->header->window_weight * total);
+    cpu_sum_columns(cpu_of(device), op->logits, batch->pooled_rows, op->width, op->d_bias);
 }

@@ -27,8 +27,6 @@ const Ops IN_THIS_SET(cpu_ops) = {
     .linear_wgrad = cpu_linear_wgrad,
     .gelu = cpu_gelu,
     .gelu_backward = cpu_gelu_backward,
-    .rotary = cpu_rotary,
-    .rotary_backward = cpu_rotary_backward,
     .attention = cpu_attention,
     .attention_backward = cpu_attention_backward,
     .add_norm = cpu_add_norm,
@@ -41,4 +39,5 @@ const Ops IN_THIS_SET(cpu_ops) = {
     .head_backward = cpu_head_backward,
     .finish_sums = finish_sums,
     .loss = {[LOSS_SPAN] = cpu_span_loss, [LOSS_CLASS] = cpu_class_loss},
+    .masked_loss = cpu_masked_loss,
 };

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "model/cpu/simd.h"
+#include "model/cpu/vector.h"
 
 enum {
     ACTIVATION_ZERO = 64, /* activations are stored as 1 .. 127 */
@@ -11,21 +11,31 @@ enum {
     GROUP_MOST = INT16_MAX / (ACTIVATION_ZERO + ACTIVATION_MOST), /* of weights of one sign */
     BUTTERFLY_BITS = 3,
     BUTTERFLY = 1 << BUTTERFLY_BITS, /* vectors that are transformed in registers */
+    PREFETCH_DISTANCE = 1536,        /* in values; beyond a row's end lie the next rows */
 };
 
 _Static_assert(4 * DOT_STEPS <= QUANTIZE_GROUP, "dot_bytes() must stay within a group");
 _Static_assert(QUANTIZE_MULTIPLE % (BUTTERFLY * LANES) == 0, "a row is whole butterflies");
 
-typedef union {
-    float value;
-    uint32_t bits;
-} FloatBits;
+/* Flips the signs of a fixed, arbitrary half of the values: value i by the top bit of i^2
+ * SCRAMBLER. Without that, the transform would gather a row's mean into a new outlier. */
+#define SCRAMBLER 0x9e3779b1U
 
-/* Flips the signs of a fixed, arbitrary half of the values. Without that, the transform would
- * gather a row's mean into a new outlier. */
-ALWAYS_INLINE Floats scramble(Floats values, int first) {
-    Bits indexes = (Bits)(first + lane_numbers());
-    return (Floats)((Bits)values ^ (indexes * indexes * 0x9e3779b1U & 0x80000000U));
+/* Those products for one vector, and how much larger they are for the next. */
+typedef struct {
+    Bits products, steps;
+} Signs;
+
+static Signs first_signs(void) {
+    Bits lanes = (Bits)lane_numbers();
+    return (Signs){lanes * lanes * SCRAMBLER, (2 * lanes + LANES) * LANES * SCRAMBLER};
+}
+
+ALWAYS_INLINE Floats scramble(Floats values, Signs *signs) {
+    Bits flips = signs->products & 0x80000000U;
+    signs->products += signs->steps;
+    signs->steps += 2 * LANES * LANES * SCRAMBLER;
+    return (Floats)((Bits)values ^ flips);
 }
 
 /* The butterflies between the lanes whose numbers differ in `bit`. */
@@ -86,11 +96,12 @@ void quantize_rotate(const float *values, int count, int length, float *rotated)
         values = rotated;
     }
     int distance = BUTTERFLY * LANES;
+    Signs signs = first_signs();
     for (int first = 0; first < length; first += distance) {
         Floats vectors[BUTTERFLY];
+        prefetch_floats(values + first + PREFETCH_DISTANCE, distance);
         UNROLLED_FOR (int i = 0; i < BUTTERFLY; i++)
-            vectors[i] = transform_lanes(
-                scramble(load_floats(values + first + i * LANES), first + i * LANES));
+            vectors[i] = transform_lanes(scramble(load_floats(values + first + i * LANES), &signs));
         transform_vectors(vectors, BUTTERFLY_BITS, rotated + first, LANES);
     }
     for (; distance * BUTTERFLY <= run_length(length); distance *= BUTTERFLY)

@@ -5,7 +5,7 @@
 
 typedef struct {
     const Batch *batch;
-    const RotaryOp *op;
+    const AttentionOp *op;
     float *values;   /* [rows, 3, heads, head_size] */
     float direction; /* 1 or -1 */
 } RotaryArgs;
@@ -13,7 +13,7 @@ typedef struct {
 static void turn_part(const void *context, int part, const Scratch *scratch) {
     (void)scratch;
     const RotaryArgs *args = context;
-    const RotaryOp *op = args->op;
+    const AttentionOp *op = args->op;
     int pairs = op->head_size / 2;
     float sines[MOST_ROTARY_HEAD_SIZE / 2];
     float cosines[MOST_ROTARY_HEAD_SIZE / 2];
@@ -36,14 +36,8 @@ static void turn_part(const void *context, int part, const Scratch *scratch) {
     }
 }
 
-void cpu_rotary(Device *device, const Batch *batch, const RotaryOp *op) {
-    cpu_run(cpu_of(device), CPU_PARTS, turn_part, &(RotaryArgs){batch, op, op->qkv, 1});
-}
-
-void cpu_rotary_backward(Device *device, const Batch *batch, const RotaryOp *op) {
-    const Cpu *cpu = cpu_of(device);
-    cpu_run(cpu, CPU_PARTS, turn_part, &(RotaryArgs){batch, op, op->d_qkv, -1});
-    cpu_sum_columns(cpu, op->d_qkv, batch->rows, 3 * op->heads * op->head_size, op->d_bias);
-    if (op->fp8_d_qkv.scale)
-        cpu_cast_fp8(device, STREAM_MAIN, &op->fp8_d_qkv, op->d_qkv);
+void cpu_rotary(const Cpu *cpu, const Batch *batch, const AttentionOp *op, void *values,
+                float direction) {
+    if (op->rotary)
+        cpu_run(cpu, CPU_PARTS, turn_part, &(RotaryArgs){batch, op, values, direction});
 }

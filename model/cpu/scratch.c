@@ -12,7 +12,8 @@ static ScratchSizes sizes_for(const Device *device, const ModelConfig *config, B
     ModuleSpec widest = spec_widest(config);
     size_t longest_row = (size_t)quantized_length(widest.columns);
     int vectors = MAX_OF(CPU_NORM_SUMS, spec_head(config).outputs);
-    size_t sums = (size_t)MAX_OF(vectors * config->hidden, widest.rows);
+    int words = config->head == HEAD_MLM ? model_decoder_width(config) : 0;
+    size_t sums = (size_t)MAX_OF(vectors * config->hidden, MAX_OF(widest.rows, words));
     Packing packing = packing_for(device, use);
     size_t row_words = packing == PACKING_INT8   ? longest_row / 4 + 1
                        : packing == PACKING_BF16 ? longest_row / 2 + 1

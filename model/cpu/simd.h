@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#if defined(__AVX512BW__)
+#include <immintrin.h>
+#endif
+
 /* A tile of TILE_ROWS x TILE_VECTORS sums leaves enough registers for its operands. */
 #if defined(__AVX512BF16__)
 enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4 };
@@ -41,9 +45,13 @@ static inline Floats load_floats(const float *values) {
 static inline Floats load_first_floats(const float *values, int count) {
     if (count >= LANES)
         return load_floats(values);
+#if defined(__AVX512BW__)
+    return (Floats)_mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), values);
+#else
     Floats vector = {0};
     memcpy(&vector, values, (size_t)count * sizeof(float));
     return vector;
+#endif
 }
 
 static inline Ints load_ints(const void *values) {
@@ -86,8 +94,12 @@ ALWAYS_INLINE Floats permute(Floats values, Ints order) {
 
 /* A NaN may be passed over. */
 static inline Floats larger_lanes(Floats a, Floats b) {
+#if defined(__AVX512BW__)
+    return (Floats)_mm512_max_ps((__m512)a, (__m512)b);
+#else
     Ints is_larger = a > b;
     return (Floats)((is_larger & (Ints)a) | (~is_larger & (Ints)b));
+#endif
 }
 
 /* These two fold a vector in halves, where compilers would go through it lane by lane. */

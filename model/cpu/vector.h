@@ -5,7 +5,20 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "model/cpu/simd.h"
+
+typedef union {
+    float value;
+    uint32_t bits;
+} FloatBits;
+
+/* By its bits, since compilers turn a choice between floats into a much longer chain. */
+static inline float clamp_magnitude(float x, float most) {
+    uint32_t bits = (FloatBits){x}.bits;
+    uint32_t magnitude = MIN_OF(bits & INT32_MAX, (FloatBits){most}.bits);
+    return (FloatBits){.bits = magnitude | (bits & 0x80000000U)}.value;
+}
 
 /* e^x for x <= 0, within about 3e-7 of its value; NaN stays NaN. Unlike expf() it has no branch.
  * With x = n ln 2 + r and |r| <= ln 2 / 2, it is 2^n times a polynomial fitted to e^r. */
@@ -21,10 +34,7 @@ static inline float exp_nonpositive(float x) {
     series = 0.999999707F + r * series;
     series = 1.0F + r * series;
 
-    union {
-        float value;
-        uint32_t bits;
-    } power = {shifted};
+    FloatBits power = {shifted};
     power.bits = (power.bits + 127) << 23;
     return x < -87.0F ? 0.0F : series * power.value;
 }

@@ -30,7 +30,7 @@
 #ifndef MODEL_CUDA_ATTENTION_CUH
 #define MODEL_CUDA_ATTENTION_CUH
 
-#include "model/cuda/ops.cuh"
+#include "model/cuda/rotary.cuh"
 
 enum Part { QUERIES, KEYS, VALUES, PARTS };
 

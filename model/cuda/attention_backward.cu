@@ -13,12 +13,30 @@
 
 namespace {
 
+/* A lane holds both coordinates of each of its points, half a head apart. */
+template <typename Block>
+__device__ void turn_back(const Block &block, typename Block::Result &gradient) {
+    constexpr int HALF = Block::PIECES / 2;
+#pragma unroll
+    for (int piece = 0; piece < HALF; piece++)
+#pragma unroll
+        for (int i = 0; i < Sums::COUNT; i++) {
+            int point = piece * PIECE + Sums::quad_column() + Sums::column_offset(i);
+            Turn turn(block.op.frequencies[point], -block.own_position(Sums::row_index(i)));
+            float2 turned = turn(gradient[piece][i], gradient[HALF + piece][i]);
+            gradient[piece][i] = turned.x;
+            gradient[HALF + piece][i] = turned.y;
+        }
+}
+
 /* All threads store the own rows of a gradient, and their share of its bias gradient. */
 template <Output OUTPUT, typename Block>
 __device__ void store_gradient(const Block &block, typename Block::Result &result) {
     __shared__ float sums[Block::GROUPS][TILE_PIECES][Block::PIECES * PIECE];
     auto &warp_sums = sums[block.group()];
     float factor = block.keep_scale() * (OUTPUT == D_VALUES ? 1 : block.score_scale());
+    if (OUTPUT != D_VALUES && block.op.rotary)
+        turn_back(block, result);
     store_rows<OUTPUT>(block, result, {factor, factor}, warp_sums[block.warp]);
     __syncthreads();
     bool in_next_window = block.group() > 0 && block.own_rows() == 0;

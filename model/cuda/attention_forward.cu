@@ -108,6 +108,7 @@ __global__ void __launch_bounds__(Block::GROUPS *TILE_THREADS, Block::RESIDENT)
 
 void cuda_attention(Device *base, const Batch *batch, const AttentionOp *op) {
     CudaDevice &device = cuda_of(base);
+    rotate(device, *batch, *op, op->qkv, 1);
     if (!can_fuse_attention(device, op->head_size))
         return general_attention(device, *batch, *op);
     with_block<Pass::FORWARD>(device, *batch, *op, [&](auto tag) {

@@ -95,7 +95,7 @@ void with_block(const CudaDevice &device, const Batch &batch, const AttentionOp 
         else if (op.reach > 0 || batch.rows < LONG_WINDOW * batch.window_count)
             use(Type<HopperBlock<T, PASS, 1, false>>());
         else
-            use(Type<HopperBlock<T, PASS, PASS == Pass::FORWARD ? 2 : 3, false>>());
+            use(Type<HopperBlock<T, PASS, PASS == Pass::FORWARD ? 4 : 3, false>>());
     });
 }
 

@@ -246,6 +246,7 @@ void general_attention_backward(CudaDevice &device, const Batch &batch, const At
         launch(device, queries_kernel<TYPE_IN(tag)>, shape_of(batch, op), batch, op);
         launch(device, keys_kernel<TYPE_IN(tag)>, shape_of(batch, op), batch, op);
     });
+    rotate(device, batch, op, op.d_qkv, -1);
     if (op.d_bias)
         sum_columns(device, op.d_qkv, batch.rows, PARTS * op.heads * op.head_size, op.d_bias);
     if (op.fp8_d_qkv.scale)

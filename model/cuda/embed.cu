@@ -26,7 +26,7 @@ __global__ void embed_kernel(Batch batch, EmbedOp op) {
  * order. Its threads split the columns by x and the group's rows by y. */
 template <typename C>
 __global__ void __launch_bounds__(MAX_SUMMING_THREADS)
-    scatter_kernel(BatchLookup lookup, const void *d_sum, void *d_table, int width) {
+    scatter_kernel(BatchLookup lookup, const void *d_sum, void *d_table, int width, bool add) {
     wait_for_previous_kernel();
     int begin = lookup.group_starts[blockIdx.x], end = lookup.group_starts[blockIdx.x + 1];
     if (begin == end)
@@ -49,9 +49,11 @@ __global__ void __launch_bounds__(MAX_SUMMING_THREADS)
                 sums[i] += values[step][i];
     }
     sum_over_y(sums);
-    if (threadIdx.y == 0)
-        columns.store(d_table, lookup.entries[lookup.sorted_rows[begin]],
-                      C::Values::of([&](int i) { return sums[i]; }));
+    if (threadIdx.y > 0)
+        return;
+    int entry = lookup.entries[lookup.sorted_rows[begin]];
+    auto before = columns.load(d_table, entry, add);
+    columns.store(d_table, entry, C::Values::of([&](int i) { return before[i] + sums[i]; }));
 }
 
 } // namespace
@@ -65,8 +67,9 @@ void cuda_embed(Device *base, const Batch *batch, const EmbedOp *op) {
 
 void cuda_embed_backward(Device *base, const Batch *batch, const EmbedOp *op) {
     CudaDevice &device = cuda_of(base);
+    auto adds = [&](int kind) { return kind == LOOKUP_WORD && op->add_to_d_words; };
     for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
-        if (op->entries[kind] == 0)
+        if (op->entries[kind] == 0 || adds(kind))
             continue;
         size_t bytes = size_t(op->entries[kind]) * op->width * precision_size(device.precision);
         cuda_check(device,
@@ -81,7 +84,7 @@ void cuda_embed_backward(Device *base, const Batch *batch, const EmbedOp *op) {
         dim3 grid(MIN_OF(op->entries[kind], batch->rows), DIVIDE_UP(op->width, block.x * PACK));
         with_columns(device.precision, op->width, [&](auto tag) {
             launch(device, scatter_kernel<TYPE_IN(tag)>, {grid, block}, batch->lookups[kind],
-                   op->d_sum, op->d_tables[kind], op->width);
+                   op->d_sum, op->d_tables[kind], op->width, adds(kind));
         });
     }
 }

@@ -132,7 +132,7 @@ void forward(CudaDevice &device, const GeluOp &op) {
     const Fp8Tensor &input = up.fp8[OPERAND_INPUT], &weight = up.fp8[OPERAND_WEIGHT];
     GateEpilogue<T, KIND, Output> epilogue = {
         {up.output, up.rows, op.down.inputs},
-        {op.saved, up.rows, up.outputs},
+        {op.saved, op.saved_is_scratch ? 0 : up.rows, up.outputs},
         {op.down.fp8[OPERAND_INPUT], input.scale, weight.scale}};
     gemm(device, is_fp8(op) ? input.values : up.input, is_fp8(op) ? weight.values : up.weight,
          up.rows, up.outputs, up.inputs, epilogue);

@@ -16,10 +16,11 @@ ScratchSize scratch_for(const CudaDevice &device, const ModelConfig *config, Bat
     size_t parts = MAX_OF(patches, MAX_OF(tiles, size_t(device.multiprocessors)));
     HeadSpec spec = spec_head(config);
     int head = spec.outputs * (config->hidden + 1); /* weight and bias */
-    size_t pooled = 0; /* A classifier may have many outputs, but it has few rows. */
-    if (spec.transform == TRANSFORM_POOLED) {
-        pooled = size_t(DIVIDE_UP(batch_pooled_rows(filled.windows, &device), PATCH_ROWS)) *
-                 ROUND_UP(head, PACK);
+    size_t pooled = 0; /* The other heads may have many outputs, but they have few rows. */
+    if (spec.per_window) {
+        pooled = size_t(DIVIDE_UP(batch_most_pooled_rows(limits, config, &device), PATCH_ROWS)) *
+                 (spec.transform == TRANSFORM_MASKED ? model_decoder_width(config)
+                                                     : ROUND_UP(head, PACK));
         head = 0;
     }
     size_t width = ROUND_UP(MAX_OF(spec_widest(config).rows, head), PACK);
@@ -94,8 +95,6 @@ const Ops *cuda_ops() {
         .linear_wgrad = cuda_linear_wgrad,
         .gelu = cuda_gelu,
         .gelu_backward = cuda_gelu_backward,
-        .rotary = cuda_rotary,
-        .rotary_backward = cuda_rotary_backward,
         .attention = cuda_attention,
         .attention_backward = cuda_attention_backward,
         .add_norm = cuda_add_norm,
@@ -108,6 +107,7 @@ const Ops *cuda_ops() {
         .head_backward = cuda_head_backward,
         .finish_sums = cuda_finish_sums,
         .loss = {cuda_span_loss, cuda_class_loss},
+        .masked_loss = cuda_masked_loss,
     };
     return &ops;
 }

@@ -16,8 +16,6 @@ void cuda_linear_dgrad(Device *base, const LinearOp *op);
 void cuda_linear_wgrad(Device *base, const LinearOp *op);
 void cuda_gelu(Device *base, const GeluOp *op);
 void cuda_gelu_backward(Device *base, const GeluOp *op);
-void cuda_rotary(Device *base, const Batch *batch, const RotaryOp *op);
-void cuda_rotary_backward(Device *base, const Batch *batch, const RotaryOp *op);
 void cuda_attention(Device *base, const Batch *batch, const AttentionOp *op);
 void cuda_attention_backward(Device *base, const Batch *batch, const AttentionOp *op);
 void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op);
@@ -30,6 +28,7 @@ void cuda_head(Device *base, const Batch *batch, const HeadOp *op);
 void cuda_head_backward(Device *base, const Batch *batch, const HeadOp *op);
 void cuda_finish_sums(Device *base);
 void cuda_class_loss(Device *base, const Batch *batch, const LossOp *op);
+void cuda_masked_loss(Device *base, const Batch *batch, const MaskedLossOp *op);
 void cuda_span_loss(Device *base, const Batch *batch, const LossOp *op);
 
 #endif

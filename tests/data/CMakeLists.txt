@@ -1,4 +1,5 @@
-foreach(name abstaining answers confidence cropping dataset interval layouts parquet search tables)
+foreach(name abstaining answers confidence cropping dataset interval layouts masking parquet search
+             tables)
   add_unit_test(${name} SOURCES test_${name}.c LIBRARIES data)
 endforeach()
 foreach(name files limits properties)

@@ -162,13 +162,18 @@ static void a_small_dev_set_without_a_mistake_gives_no_certainty(void **state) {
     calibration_apply_to_all(&calibration, 0, &test.predictions);
     for (size_t i = 0; i < 100; i++)
         assert_near(test.predictions.rankings[i].chosen->confidence, 0.9, 0.099);
+
+    /* Nor does it tell how often "no answer" is right. */
+    calibration_apply_to_all(&calibration, 1, &test.predictions);
+    assert_int_equal(test.predictions.texts[0].size, 0);
+    assert_false(test.predictions.rankings[0].chosen->has_confidence);
     release(&test);
 }
 
 /* The weights are those of tests/fixtures/search/confidence-1.json, so its features must stay. */
 static void a_stored_fit_keeps_its_meaning(void **state) {
     (void)state;
-    Calibration calibration = {100, {1, 0, 0, -2, 0}, {0.5, 0.25, 0.5, -0.125, -1}};
+    Calibration calibration = {100, {1, 0, 0, -2, 0}, {0.5, 0.25, 0.5, -0.125, -1}, false};
     Passage context = {.text = text_of("red cat dog")};
     Answer answers[] = {span_in(&context, 0, 7, 2),
                         span_in(&context, 4, 7, 1),
@@ -176,8 +181,8 @@ static void a_stored_fit_keeps_its_meaning(void **state) {
                         {.context = 0}};
     calibration_apply(&calibration, 0, (Ranking){answers, 3, answers, -3}, answers);
     double right = 0.5 - 0.25 * log(exp(-1) + exp(-2)) + 0.5 * log((1 + exp(-1)) / exp(-2)) +
-                   0.125 * asinh(0.75) - log(7 / 16.0);
-    assert_near(answers[0].confidence, logistic(1 + 2 * asinh(0.75)) * logistic(right), 1e-4);
+                   0.125 * 0.375 - log(7 / 16.0);
+    assert_near(answers[0].confidence, logistic(1 + 2 * 0.375) * logistic(right), 1e-4);
 }
 
 int main(void) {

@@ -52,7 +52,7 @@ static void a_crop_is_whole_sentences_around_the_whole_answer(void **state) {
     build(&test, *state, SENTENCE);
     for (int32_t i = 0; i < QUESTIONS; i++) {
         Window whole = test.set.windows[i];
-        Window crop = epoch_crop_window(&test.set, i, (Cropping){1, .seed = 7});
+        Window crop = epoch_crop_window(&test.set, i, (Variation){1, .seed = 7});
         assert_int_equal(crop.token_count, 5 * SENTENCE_TOKENS);
         assert_int_equal(crop.first_token % SENTENCE_TOKENS, 0);
         assert_in_range(crop.first_token, 0, whole.token_count - crop.token_count);
@@ -72,11 +72,11 @@ static void the_share_is_drawn_afresh_for_each_epoch_and_seed(void **state) {
     int other_epoch = 0;
     int other_seed = 0;
     for (int32_t i = 0; i < QUESTIONS; i++) {
-        Window crop = epoch_crop_window(&test.set, i, (Cropping){0.75, 1, 0});
-        Window others[] = {epoch_crop_window(&test.set, i, (Cropping){0.75, 1, 0}),
-                           epoch_crop_window(&test.set, i, (Cropping){0.75, 1, 1}),
-                           epoch_crop_window(&test.set, i, (Cropping){0.75, 2, 0}),
-                           epoch_crop_window(&test.set, i, (Cropping){0, 1, 0})};
+        Window crop = epoch_crop_window(&test.set, i, (Variation){0.75, 1, 0});
+        Window others[] = {epoch_crop_window(&test.set, i, (Variation){0.75, 1, 0}),
+                           epoch_crop_window(&test.set, i, (Variation){0.75, 1, 1}),
+                           epoch_crop_window(&test.set, i, (Variation){0.75, 2, 0}),
+                           epoch_crop_window(&test.set, i, (Variation){0, 1, 0})};
         cropped += crop.token_count < SENTENCES * SENTENCE_TOKENS;
         assert_memory_equal(&crop, &others[0], sizeof crop);
         other_epoch += crop.first_token != others[1].first_token;
@@ -92,7 +92,7 @@ static void text_without_sentences_stays_whole(void **state) {
     Case test;
     build(&test, *state, "a b a b a b a b a b ");
     for (int32_t i = 0; i < QUESTIONS; i++)
-        assert_int_equal(epoch_crop_window(&test.set, i, (Cropping){1, .seed = 7}).token_count,
+        assert_int_equal(epoch_crop_window(&test.set, i, (Variation){1, .seed = 7}).token_count,
                          SENTENCES * SENTENCE_TOKENS);
     release(&test);
 }

@@ -176,6 +176,20 @@ static void a_passage_knows_where_it_starts(void **state) {
     release(&test);
 }
 
+static void a_folder_is_read_once_however_many_links_lead_there(void **state) {
+    TestPath folder = write_documents(*state);
+    static const char *const links[][2] = {
+        {"far", "near"}, {"east", "far/west"}, {"../..", "far/east/top"}, {"../apart", "other"}};
+    write_text(make_folder(*state, "apart").text, "harbour.txt", "A harbour.");
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        assert_int_equal(symlink(links[i][0], path_in(folder.text, links[i][1]).text), 0);
+    Case test = {0};
+    open_collection(&test, folder.text);
+    assert_int_equal(test.counts.documents, 7);
+    assert_string_equal(best_for(&test, "harbour"), "other/harbour.txt");
+    release(&test);
+}
+
 static void a_data_files_contexts_are_documents(void **state) {
     Case test = {0};
     open_collection(
@@ -330,6 +344,7 @@ int main(void) {
         cmocka_unit_test(a_passage_is_a_paragraph_with_its_heading),
         cmocka_unit_test(a_long_paragraph_is_cut_into_passages_that_overlap),
         scratch_test(a_passage_knows_where_it_starts),
+        scratch_test(a_folder_is_read_once_however_many_links_lead_there),
         scratch_test(a_data_files_contexts_are_documents),
         scratch_test(an_index_takes_in_only_what_changed),
         scratch_test(a_refusal_changes_no_file),

@@ -64,6 +64,7 @@ static void faults_of_a_table_have_their_line(void **state) {
     assert_refused(write_text(*state, "table.csv", "context,question,answers\nA,Q,['A']\n"),
                    "dataset.to_json(");
     assert_refused(write_text(*state, "data.json", "data = [1, 2]"), "which begins with { or [");
+    assert_refused(write_text(*state, "list.csv", "Who is it?\nWhere?\n"), "it lacks a column");
 }
 
 static void assert_same_as(const char *directory, const char *table, const char *json) {

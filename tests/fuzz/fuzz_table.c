@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     PartFile file = part_file((Text){(const char *)bytes, size});
     Error error = {0};
     Dataset dataset;
-    if (dataset_read_quietly(&dataset, file.path, &error))
+    if (dataset_read_as(&dataset, DATASET_QUESTIONS, file.path, false, &error))
         REQUIRE(upgrade_hash_dataset(&dataset) != 0);
     else
         REQUIRE(error.kind == ERROR_INPUT && strstr(error.message, file.path));

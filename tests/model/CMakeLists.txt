@@ -1,7 +1,7 @@
 add_library(op_cases STATIC
             ops/add_norm.c ops/attention.c ops/classifier.c ops/compare.c ops/embed.c ops/gelu.c
-            ops/harness.c ops/head.c ops/linear.c ops/loss.c ops/narrow.c ops/operations.c
-            ops/rotary.c ops/timing.c)
+            ops/harness.c ops/head.c ops/linear.c ops/loss.c ops/masked.c ops/narrow.c
+            ops/operations.c ops/timing.c)
 target_link_libraries(op_cases PUBLIC model)
 
 add_unit_test(cpu_ops SOURCES test_cpu_ops.c LIBRARIES op_cases model_cpu)

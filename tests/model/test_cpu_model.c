@@ -52,7 +52,8 @@ static double loss_at(Tiny *tiny, const Parameter *parameter, float distance,
  * five-point difference leaves of the curvature. */
 static void check_parameter(Tiny *tiny, const Layout *layout, const Parameter *parameter,
                             const float *gradients) {
-    const float step = layout->modern ? 0x1p-9F : 0x1p-7F; /* a gate curves the loss more */
+    /* A gate curves the loss more, and so does a head's LayerNorm. */
+    const float step = layout->modern || layout->masks ? 0x1p-9F : 0x1p-7F;
     const double weights[] = {1, -8, 0, 8, -1};
     double slope = 0;
     double expected = 0;

@@ -19,6 +19,7 @@ static const Shape SHAPES[] = {{24, 128, 64}, {37, 312, 203}, {1, 5, 3}, {29, 30
 typedef struct {
     Shape shape;
     float *input, *weight, *bias;
+    bool activates; /* GELU follows */
 } Problem;
 
 static float *normal_values(int count, uint32_t stream) {
@@ -33,7 +34,7 @@ static float *normal_values(int count, uint32_t stream) {
 static Problem problem_of(Shape shape) {
     return (Problem){shape, normal_values(shape.rows * shape.inputs, 0),
                      normal_values(shape.outputs * shape.inputs, 1),
-                     normal_values(shape.outputs, 2)};
+                     normal_values(shape.outputs, 2), false};
 }
 
 static void problem_free(Problem *problem) {
@@ -59,14 +60,18 @@ static float *multiply(const Problem *problem, Packing packing, int threads, int
         ops->pack(device, packing, shape.outputs, shape.inputs, problem->weight, packed);
     }
     float *output = normal_values(shape.rows * shape.outputs, 3);
-    ops->linear(device, &(LinearOp){.rows = shape.rows,
-                                    .inputs = shape.inputs,
-                                    .outputs = shape.outputs,
-                                    .input = problem->input,
-                                    .weight = packing ? packed : problem->weight,
-                                    .packing = packing,
-                                    .bias = problem->bias,
-                                    .output = output});
+    LinearOp op = {.rows = shape.rows,
+                   .inputs = shape.inputs,
+                   .outputs = shape.outputs,
+                   .input = problem->input,
+                   .weight = packing ? packed : problem->weight,
+                   .packing = packing,
+                   .bias = problem->bias,
+                   .output = output};
+    if (problem->activates)
+        ops->gelu(device, &(GeluOp){.up = op, .gelu = GELU_ERF});
+    else
+        ops->linear(device, &op);
     free(packed);
     device_close(device);
     return output;
@@ -187,6 +192,26 @@ static void int8_keeps_what_is_not_finite_within_its_row(void **state) {
     problem_free(&problem);
 }
 
+/* With no input, GELU's arguments are the biases. */
+static void int8s_gelu_is_close_to_the_true_one(void **state) {
+    (void)state;
+    Shape shape = {1, 1, 4001};
+    Problem problem = problem_of(shape);
+    problem.activates = true;
+    problem.input[0] = 0;
+    for (int i = 0; i < shape.outputs; i++)
+        problem.bias[i] = (float)(i - 2000) / 100;
+    problem.bias[0] = NAN;
+    for (int set = 0; set < cpu_count_instruction_sets(); set++) {
+        float *output = multiply(&problem, PACKING_INT8, 1, set);
+        assert_true(isnan(output[0]));
+        for (int i = 1; i < shape.outputs; i++)
+            assert_near(output[i], problem.bias[i] * erfc(-problem.bias[i] / M_SQRT2) / 2, 2e-4);
+        free(output);
+    }
+    problem_free(&problem);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packing_in_fp32_changes_no_bit),
@@ -195,6 +220,7 @@ int main(void) {
         cmocka_unit_test(int8_bears_an_outlier_and_rows_of_any_size),
         cmocka_unit_test(int8_sums_never_overflow),
         cmocka_unit_test(int8_keeps_what_is_not_finite_within_its_row),
+        cmocka_unit_test(int8s_gelu_is_close_to_the_true_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -258,7 +258,7 @@ static void check_gelu(int inputs, int outputs, int copies, bool biased, bool ga
         d_bias.values[i % outputs] += (float)copies * gradients[i];
     int rows = copies * ROWS;
     void *saved = arena_take(&bench.arena, (size_t)rows * outputs, sizeof(float));
-    GeluOp op = {GELU_ERF, gated, up->op, down->op, saved, biased ? d_bias.memory : NULL};
+    GeluOp op = {GELU_ERF, gated, up->op, down->op, saved, .d_bias = biased ? d_bias.memory : NULL};
     op.down.fp8[OPERAND_INPUT] = take_fp8(&bench, OPERAND_INPUT, rows, width, 0.25F);
     op.up.fp8[OPERAND_D_OUTPUT] = take_fp8(&bench, OPERAND_D_OUTPUT, rows, outputs, 4);
     repeat_rows(&bench, &op.up, OPERAND_INPUT, &up->input, copies);
@@ -343,54 +343,7 @@ static void add_norm_leaves_the_bytes_of_a_cast(void **state) {
     check_add_norm(PRECISION_FP16, ROWS, INPUTS, false);
 }
 
-/* Sends a batch, which lasts until the caller frees `*builder`. */
-static const Batch *send_windows(Device *device, BatchBuilder **builder) {
-    static const int lengths[] = {70, 1, 2, 65, 3, 17, 11};
-    ModelConfig config = {.vocab_size = 1, .max_positions = ROWS};
-    Error error = {0};
-    *builder =
-        batch_builder_create(device, &config, (BatchLimits){ROWS, COUNT_OF(lengths), ROWS}, &error);
-    assert_ok(*builder, &error);
-    for (size_t i = 0; i < COUNT_OF(lengths); i++)
-        batch_add_window(*builder, (WindowShape){.length = lengths[i], .id = (int)i});
-    return batch_send(*builder, batch_header(1, 0, COUNT_OF(lengths)));
-}
-
-static void check_rotary(Precision precision, int head_size, bool biased) {
-    Bench bench = bench_open(precision);
-    Device *device = bench.device;
-    BatchBuilder *builder;
-    const Batch *batch = send_windows(device, &builder);
-    int rows = batch->rows, width = 3 * FP8_MULTIPLE;
-    Mirror d_qkv;
-    fill(&bench, &d_qkv, rows * width, 1);
-    RotaryOp op = {.heads = FP8_MULTIPLE / head_size,
-                   .head_size = head_size,
-                   .d_qkv = d_qkv.memory,
-                   .d_bias = biased ? random_tensor(&bench, width) : NULL};
-    for (int c = 0; c < head_size / 2; c++)
-        op.frequencies[c] = 1 / (float)(c + 1);
-    Fp8Tensor expected = take_fp8(&bench, OPERAND_D_OUTPUT, rows, width, 4);
-    device->ops->rotary_backward(device, batch, &op);
-    device->ops->cast_fp8(device, STREAM_MAIN, &expected, op.d_qkv);
-    send(&bench, &d_qkv);
-    op.fp8_d_qkv = take_fp8(&bench, OPERAND_D_OUTPUT, rows, width, 4);
-    device->ops->rotary_backward(device, batch, &op);
-    assert_same_cast(device, &op.fp8_d_qkv, &expected);
-    batch_builder_free(builder);
-    bench_close(&bench);
-}
-
-/* On a GPU only the first two have the rotation inside the cast. */
-static void the_rotation_leaves_the_bytes_of_a_cast(void **state) {
-    (void)state;
-    check_rotary(PRECISION_BF16, 64, false);
-    check_rotary(PRECISION_FP16, 16, false);
-    check_rotary(PRECISION_FP16, 8, false);
-    check_rotary(PRECISION_FP16, 64, true);
-}
-
-/* `lengths` ends with 0. */
+/* `lengths` ends with 0. Like ModernBERT, what has no biases has rotary positions. */
 static void check_attention(Precision precision, int head_size, bool biased, float dropped,
                             const int *lengths) {
     BatchLimits limits = {0};
@@ -411,16 +364,24 @@ static void check_attention(Precision precision, int head_size, bool biased, flo
         batch_add_window(builder, (WindowShape){.length = lengths[i], .id = i});
     const Batch *batch = batch_send(builder, batch_header(1, 0, limits.windows));
     int rows = batch->rows, width = config.hidden, heads = config.heads;
+    Random start = bench.random;
+    void *same_qkv = random_tensor(&bench, rows * 3 * width); /* as a turn is in place */
+    bench.random = start;
+    void *qkv = random_tensor(&bench, rows * 3 * width);
     AttentionOp plain = {.heads = heads,
                          .head_size = head_size,
                          .dropout = dropout_at(1, dropped),
-                         .qkv = random_tensor(&bench, rows * 3 * width),
+                         .rotary = !biased,
+                         .qkv = qkv,
                          .context = random_tensor(&bench, rows * width),
                          .statistics = random_tensor(&bench, 2 * heads * rows),
                          .d_context = random_tensor(&bench, rows * width),
                          .d_qkv = random_tensor(&bench, rows * 3 * width),
                          .d_bias = biased ? random_tensor(&bench, 3 * width) : NULL};
+    for (int c = 0; c < head_size / 2; c++)
+        plain.frequencies[c] = 1 / (float)(c + 1);
     AttentionOp casting = plain;
+    casting.qkv = same_qkv;
     casting.fp8_context = take_fp8(&bench, OPERAND_INPUT, rows, width, 1.0F / 256);
     casting.fp8_d_qkv = take_fp8(&bench, OPERAND_D_OUTPUT, rows, 3 * width, 4);
     Fp8Tensor context = take_fp8(&bench, OPERAND_INPUT, rows, width, 1.0F / 256);
@@ -447,6 +408,7 @@ static void attention_leaves_the_bytes_of_a_cast(void **state) {
     check_attention(PRECISION_BF16, 64, true, 0, LONG);
     check_attention(PRECISION_BF16, 32, true, 0.1F, RAGGED);
     check_attention(PRECISION_FP16, 16, true, 0.1F, RAGGED);
+    check_attention(PRECISION_BF16, 16, false, 0, RAGGED);
 }
 
 static void a_scale_follows_its_tensor_and_hides_no_overflow(void **state) {
@@ -485,7 +447,6 @@ int main(void) {
         cmocka_unit_test(all_three_gemms_use_the_rounded_operands),
         cmocka_unit_test(gelu_leaves_its_results_in_fp8),
         cmocka_unit_test(the_gate_leaves_its_results_in_fp8),
-        cmocka_unit_test(the_rotation_leaves_the_bytes_of_a_cast),
         cmocka_unit_test(add_norm_leaves_the_bytes_of_a_cast),
         cmocka_unit_test(attention_leaves_the_bytes_of_a_cast),
         cmocka_unit_test(a_scale_follows_its_tensor_and_hides_no_overflow),

@@ -81,10 +81,7 @@ static void prediction_is_the_forward_pass_with_scales_that_fit_and_stay(void **
             device->runtime->upload(device, trained.model->fp8_scales + i, &scale, sizeof scale);
         }
         tiny_forward_backward(&trained, 0, TINY_WINDOWS, 0);
-        Error error = {0};
-        assert_ok(device->runtime->download(device, logits[2], trained.model->activations->logits,
-                                            sizeof logits[2], &error),
-                  &error);
+        tiny_read_outputs(&trained, trained.model->activations->logits, logits[2]);
         assert_memory_equal(logits[2], logits[0], sizeof logits[0]);
         tiny_free(&predictor);
         tiny_free(&trained);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/random.h"
@@ -21,6 +22,10 @@ const Layout LAYOUTS[LAYOUT_COUNT] = {
     {"RoBERTa classifier", .embedding_norm = true, .classifies = true},
     {"ModernBERT classifier", .pre_norm = true, .embedding_norm = true, .modern = true,
      .classifies = true},
+    {"masked LM", .embedding_norm = true, .masks = true},
+    {"ELECTRA masked LM", .embedding_norm = true, .narrow_embeddings = true, .masks = true},
+    {"ModernBERT masked LM", .pre_norm = true, .embedding_norm = true, .modern = true,
+     .masks = true},
 };
 
 enum { VOCAB_SIZE = 30, LONGEST = 70 };
@@ -77,6 +82,8 @@ void tiny_create(Tiny *tiny, Device *device, const Layout *layout, int head_size
         config.classifier = (ClassifierConfig){
             .labels = LONGEST, .pools_mean = layout->modern, .drops_pooled = true};
     }
+    if (layout->masks)
+        config.head = HEAD_MLM;
     settings.limits = (BatchLimits){TINY_TOKENS, TINY_WINDOWS, LONGEST};
     *tiny = (Tiny){.device = device};
     assert_ok(parameter_table_create(&tiny->table, &config, &error), &error);
@@ -105,6 +112,10 @@ static const Batch *prepare(Tiny *tiny, int first, int end, int64_t step) {
         int32_t *tokens = batch_add_window(tiny->builder, WINDOWS[i]);
         for (int position = 0; position < WINDOWS[i].length; position++)
             tokens[position] = (int32_t)random_below(&random, VOCAB_SIZE);
+        bool masks = tiny->table.config.head == HEAD_MLM && WINDOWS[i].answer_start >= 0;
+        for (int position = WINDOWS[i].length - 1; masks && position >= 0; position -= 7)
+            batch_window_targets(tiny->builder)[position] =
+                (int32_t)random_below(&random, VOCAB_SIZE);
     }
     return batch_send(tiny->builder, batch_header(3, step, TINY_WINDOWS));
 }
@@ -135,7 +146,14 @@ void tiny_fix_fp8_scales(Tiny *tiny) {
     model_fix_fp8_scales(tiny->model, prepare(tiny, 0, 1, 0));
 }
 
+void tiny_read_outputs(const Tiny *tiny, const float *on_device, float logits[2 * TINY_TOKENS]) {
+    memset(logits, 0, sizeof(float) * 2 * TINY_TOKENS);
+    download(tiny, logits, on_device,
+             sizeof(float) *
+                 (tiny->table.config.head == HEAD_MLM ? TINY_WINDOWS : 2 * TINY_TOKENS));
+}
+
 void tiny_predict(Tiny *tiny, int64_t step, float logits[2 * TINY_TOKENS]) {
     const float *on_device = model_predict(tiny->model, prepare(tiny, 0, TINY_WINDOWS, step));
-    download(tiny, logits, on_device, sizeof(float) * 2 * TINY_TOKENS);
+    tiny_read_outputs(tiny, on_device, logits);
 }

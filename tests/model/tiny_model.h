@@ -13,11 +13,12 @@ typedef struct {
     bool narrow_embeddings;
     bool modern;     /* rotary positions, local layers, a gate, a dense head, and no first norm */
     bool classifies; /* with both dropouts, and if `modern` from the mean */
+    bool masks;
     unsigned unbiased;
     Gelu gelu;
 } Layout;
 
-enum { LAYOUT_COUNT = 11 };
+enum { LAYOUT_COUNT = 14 };
 extern const Layout LAYOUTS[LAYOUT_COUNT];
 
 typedef struct {
@@ -41,6 +42,8 @@ float tiny_forward_backward(Tiny *tiny, int first, int end, int64_t step);
 /* For a MODEL_PREDICTS_FP8, from the first window. */
 void tiny_fix_fp8_scales(Tiny *tiny);
 
+/* A masked language model has only a loss for each window, which zeros follow. */
+void tiny_read_outputs(const Tiny *tiny, const float *on_device, float logits[2 * TINY_TOKENS]);
 void tiny_predict(Tiny *tiny, int64_t step, float logits[2 * TINY_TOKENS]);
 
 #endif

@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/activations.h"
 #include "tests/support.h"
 
 static const char *const NAMES[FIXTURE_COUNT] = {
     "bert-head64",        "megatron-head32",       "deepspeed-head64",   "bert-head9",
     "roberta-head32",     "modernbert-head64",     "modernbert-head16",  "bert-classifier",
-    "roberta-classifier", "modernbert-classifier", "electra-classifier", "distilbert-classifier"};
+    "roberta-classifier", "modernbert-classifier", "electra-classifier", "distilbert-classifier",
+    "bert-mlm",           "roberta-mlm",           "modernbert-mlm",     "electra-mlm"};
 
 static double number(const cJSON *object, const char *key) {
     assert_true(cJSON_IsNumber(json_member(object, key)));
@@ -26,8 +28,9 @@ static float *read_flat(const TestPath *folder, const char *name, Checkpoint *ch
     Error error = {0};
     TestPath path = path_in(folder->text, name);
     CheckpointRequest request = {.model_file = path.text,
-                                 .head =
-                                     strstr(folder->text, "-classifier") ? HEAD_CLASS : HEAD_SPAN};
+                                 .head = strstr(folder->text, "-classifier") ? HEAD_CLASS
+                                         : strstr(folder->text, "-mlm")      ? HEAD_MLM
+                                                                             : HEAD_SPAN};
     assert_ok(checkpoint_open(checkpoint, &request, &error), &error);
     assert_true(checkpoint->has_head);
     float *values = checkpoint_read_weights(checkpoint, 0, &error);
@@ -46,6 +49,9 @@ static void read_windows(const cJSON *batch, int first_id, Windows *windows) {
                              .answer_end = (int)number(window, "answer_end")};
         for (const cJSON *token = tokens->child; token; token = token->next)
             windows->tokens[windows->count][shape.length++] = token->valueint;
+        const cJSON *targets = json_member(window, "targets");
+        for (int i = 0; targets && i < shape.length; i++)
+            windows->targets[windows->count][i] = cJSON_GetArrayItem(targets, i)->valueint;
         windows->shapes[windows->count++] = shape;
     }
 }
@@ -109,6 +115,30 @@ void outcome_free(Outcome *outcome) {
     free(outcome->update);
 }
 
+/* A masked language model predicts only losses, but its logits are still there afterwards. */
+static bool take_word_logits(const Replica *replica, const Windows *windows, float *logits,
+                             Error *error) {
+    const ModelConfig *config = &replica->model->table->config;
+    Device *device = replica->device;
+    size_t words = (size_t)config->vocab_size;
+    size_t row_bytes = (size_t)model_decoder_width(config) * precision_size(device->precision);
+    const char *row = replica->model->activations->word_logits;
+    float *packed = new_floats(words);
+    bool ok = true;
+    for (int i = 0; i < windows->count; i++)
+        for (int place = 0; ok && place < windows->shapes[i].length; place++) {
+            if (windows->targets[i][place] == BATCH_NO_ANSWER)
+                continue;
+            ok = device->runtime->download(device, packed, row,
+                                           words * precision_size(device->precision), error);
+            precision_widen(logits, packed, device->precision, words);
+            logits += words;
+            row += row_bytes;
+        }
+    free(packed);
+    return ok;
+}
+
 static bool take_first_gradients(const Fixture *fixture, Replica *replica, float loss_scale,
                                  Outcome *outcome, Error *error) {
     const Windows *windows = &fixture->batches[0];
@@ -116,11 +146,13 @@ static bool take_first_gradients(const Fixture *fixture, Replica *replica, float
     for (int i = 0; i < windows->count; i++)
         tokens += (size_t)windows->shapes[i].length;
     HeadSpec head = spec_head(&fixture->checkpoint.table.config);
-    size_t rows = head.transform == TRANSFORM_POOLED ? (size_t)windows->count : tokens;
+    size_t rows = head.per_window ? (size_t)windows->count : tokens;
     const Batch *batch = replica_send(replica, windows, 0, 0, 1);
     Device *device = replica->device;
     if (!device->runtime->download(device, outcome->logits, model_predict(replica->model, batch),
-                                   rows * (size_t)head.outputs * sizeof(float), error))
+                                   rows * (size_t)head.outputs * sizeof(float), error) ||
+        (head.transform == TRANSFORM_MASKED &&
+         !take_word_logits(replica, windows, outcome->logits, error)))
         return false;
     model_forward_backward(replica->model, batch);
     if (!replica_download(replica, replica->model->gradients, outcome->gradients, error))

@@ -8,7 +8,7 @@
 #include "tests/optim/checks.h"
 #include "tests/optim/replica.h"
 
-enum { FIXTURE_COUNT = 12, FIXTURE_BATCHES = 3, FIXTURE_STEPS = 10 };
+enum { FIXTURE_COUNT = 16, FIXTURE_BATCHES = 3, FIXTURE_STEPS = 10 };
 
 /* The bound on relative error in FP32. In 16 bits it is this many times PyTorch's own error. */
 static const double FP32_TOLERANCE = 1e-4;

@@ -51,9 +51,12 @@ void replica_close(Replica *replica) {
 
 const Batch *replica_send(Replica *replica, const Windows *windows, int64_t step, int part,
                           int parts) {
-    for (int i = part; i < windows->count; i += parts)
-        memcpy(batch_add_window(replica->builder, windows->shapes[i]), windows->tokens[i],
-               (size_t)windows->shapes[i].length * sizeof(int32_t));
+    for (int i = part; i < windows->count; i += parts) {
+        size_t bytes = (size_t)windows->shapes[i].length * sizeof(int32_t);
+        memcpy(batch_add_window(replica->builder, windows->shapes[i]), windows->tokens[i], bytes);
+        if (replica->model->table->config.head == HEAD_MLM)
+            memcpy(batch_window_targets(replica->builder), windows->targets[i], bytes);
+    }
     return batch_send(replica->builder, batch_header(DROPOUT_SEED, step, windows->count));
 }
 

@@ -18,6 +18,7 @@ enum { MOST_WINDOWS = 8, LONGEST_WINDOW = 144 };
 typedef struct {
     WindowShape shapes[MOST_WINDOWS];
     int32_t tokens[MOST_WINDOWS][LONGEST_WINDOW];
+    int32_t targets[MOST_WINDOWS][LONGEST_WINDOW]; /* with HEAD_MLM */
     int count;
 } Windows;
 

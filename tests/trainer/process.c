@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,6 +88,13 @@ void process_await_file(Process *process, const char *path) {
         }
         usleep(POLL_MICROSECONDS);
     }
+}
+
+void process_kill_after_save(const char *folder, const char *arguments, const char *output) {
+    Process process = process_start(folder, output, "", arguments);
+    process_await_file(&process, path_in(path_in(folder, output).text, "state/state.bin").text);
+    assert_int_equal(kill(process.pid, SIGKILL), 0);
+    process_finish(&process);
 }
 
 pid_t process_find_rank(const Process *process, int rank) {

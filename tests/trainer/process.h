@@ -28,6 +28,9 @@ bool process_is_running(const Process *process);
 /* Waits until `path` has content. Fails the test if the process ends first. */
 void process_await_file(Process *process, const char *path);
 
+/* Starts a run, and kills it as soon as `output` has a saved state. */
+void process_kill_after_save(const char *folder, const char *arguments, const char *output);
+
 /* The pid of a rank that this process supervises. */
 pid_t process_find_rank(const Process *process, int rank);
 

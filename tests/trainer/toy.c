@@ -157,6 +157,16 @@ double toy_number_in_file(const char *folder, const char *file, const char *bloc
     return number;
 }
 
+void toy_assert_same_losses(const char *folder, const char *first_log, const char *second_log,
+                            int steps) {
+    cJSON *logs[] = {toy_read_log(folder, first_log), toy_read_log(folder, second_log)};
+    for (int step = 0; step < steps; step++)
+        assert_near(toy_number(cJSON_GetArrayItem(logs[0], step), "loss"),
+                    toy_number(cJSON_GetArrayItem(logs[1], step), "loss"), 1e-5);
+    cJSON_Delete(logs[0]);
+    cJSON_Delete(logs[1]);
+}
+
 bool toy_files_equal(const char *folder, const char *first, const char *second) {
     size_t sizes[2];
     char *contents[2] = {read_sized(folder, first, &sizes[0]),

@@ -54,6 +54,10 @@ double toy_number_in_file(const char *folder, const char *file, const char *bloc
 /* Creates the folder `to` if need be. */
 void toy_copy(const char *from, const char *name, const char *to, const char *new_name);
 
+/* Asserts that two runs logged the same loss, up to rounding, in each of their first steps. */
+void toy_assert_same_losses(const char *folder, const char *first_log, const char *second_log,
+                            int steps);
+
 bool toy_files_equal(const char *folder, const char *first, const char *second);
 
 #endif

@@ -166,15 +166,15 @@ Attempt answerer_answer(const Answerer *answerer, const Request *requests, size_
                                                   : ATTEMPT_FAILED;
     for (size_t i = 0, first = 0; ok && i < count; i++) {
         Passages found = replies->items[i].found;
-        /* A classifier may cut either text. */
-        int32_t context = windows.contexts[windows.questions[first].context].count;
-        int32_t whole = answerer->task->finds_spans ? 0 : context;
-        int32_t kept = answerer->task->finds_spans ? 0 : windows.windows[first].token_count;
-        replies->items[i] =
-            (Reply){merge(answerer, &requests[i], found, predictions.rankings + first,
-                          replies->answers + i * each),
-                    windows.questions[first].uncut_length + whole,
-                    windows.questions[first].tokens.count + kept, found};
+        const EncodedQuestion *asked = &windows.questions[first];
+        Reply *reply = &replies->items[i];
+        *reply = (Reply){merge(answerer, &requests[i], found, predictions.rankings + first,
+                               replies->answers + i * each),
+                         asked->uncut_length, asked->tokens.count, found};
+        if (!answerer->task->finds_spans) { /* Its one window may cut the context too. */
+            reply->question_length += windows.contexts[asked->context].count;
+            reply->kept_length += windows.windows[first].token_count;
+        }
         first += count_contexts(&requests[i], found);
     }
     predictions_free(&predictions);

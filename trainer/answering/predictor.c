@@ -36,7 +36,7 @@ Workload predictor_workload(const Device *device, const ParameterTable *table, M
 /* The values that the model gives for so many windows, which have so many tokens in all. */
 static size_t count_logits(const Model *model, size_t windows, int tokens) {
     HeadSpec head = spec_head(&model->table->config);
-    return (head.transform == TRANSFORM_POOLED ? windows : (size_t)tokens) * (size_t)head.outputs;
+    return (head.per_window ? windows : (size_t)tokens) * (size_t)head.outputs;
 }
 
 static bool take_memory(Predictor *predictor, Error *error) {
@@ -83,7 +83,7 @@ static bool fix_fp8_scales(Predictor *predictor, const Tokenizer *tokenizer, Err
     bool ok = dataset_from_questions(&sample, &question, &context, 1, error) &&
               windows_build(&windows, &sample, tokenizer, options, error);
     if (ok) {
-        micro_batch_add(predictor->builder, &windows, 0, (Cropping){0});
+        micro_batch_add(predictor->builder, &windows, 0, (Variation){0});
         model_fix_fp8_scales(predictor->model, batch_send(predictor->builder, (BatchHeader){0}));
     }
     windows_free(&windows);
@@ -145,7 +145,7 @@ static void queue_micro_batch(Predictor *predictor, const WindowSet *windows, Wi
     if (tokens == 0)
         return;
     for (size_t window = left.first; window < download->windows.end; window++)
-        micro_batch_add(predictor->builder, windows, (int32_t)window, (Cropping){0});
+        micro_batch_add(predictor->builder, windows, (int32_t)window, (Variation){0});
     const float *logits =
         model_predict(predictor->model, batch_send(predictor->builder, (BatchHeader){0}));
     size_t count = count_logits(predictor->model, download->windows.end - left.first, tokens);

@@ -57,8 +57,8 @@ static void add_rounded(cJSON *object, const char *name, double value) {
     cJSON_AddNumberToObject(object, name, round(value * 100) / 100);
 }
 
-/* Of both passes: the layers' GEMMs and attention's, at two operations for each multiplication.
- * What is recomputed does not count. */
+/* Of both passes: the layers' GEMMs, attention's and a decoder's, at two operations for each
+ * multiplication. What is recomputed does not count. */
 static double operations_for(WindowList batch, const WindowSet *windows,
                              const ModelConfig *config) {
     double forward = 0;
@@ -76,6 +76,10 @@ static double operations_for(WindowList batch, const WindowSet *windows,
             forward += 2 * length * weights + 4 * pairs * config->hidden;
         }
     }
+    double width = model_embedding_width(config);
+    if (config->head == HEAD_MLM)
+        forward += 2 * width * (config->hidden + config->vocab_size) * BATCH_TARGET_PERCENT / 100 *
+                   (double)window_list_tokens(batch, windows);
     return 3 * forward;
 }
 

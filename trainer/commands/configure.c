@@ -126,7 +126,9 @@ FolderRequest configure_folder(const Job *job) {
     const Options *options = job->options;
     FolderRequest request = {.directory = options->output_dir,
                              .locked = job->folder_locked,
-                             .size = {.questions = job->inputs->dev.dataset.question_count,
+                             .size = {.questions = inputs_task(job->inputs)->request
+                                                       ? job->inputs->dev.dataset.question_count
+                                                       : 0,
                                       .answers_each = options->n_best_size}};
     int place = 0;
     for (const char *flag, *path; (path = options_next_file(options, &place, &flag));)

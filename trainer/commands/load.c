@@ -42,6 +42,11 @@ static bool open_model(Checkpoint *checkpoint, Options *options, Error *error) {
     if (!open_for_task(checkpoint, options, error))
         return false;
     const TaskSpec *task = tasks_find(&checkpoint->table.config);
+    if (!task->request && (options->command == COMMAND_SERVE || options_asking(options)))
+        return FAIL_INPUT(error,
+                          "--task %s gives no replies, but only the loss on a --predict_file. "
+                          "Fine-tune the model with --task qa or --task classify first.",
+                          TASK_NAMES[options->task]);
     const char *foreign = task->finds_spans ? NULL : options_find_span_flag(options);
     if (foreign)
         return FAIL_INPUT(error,
@@ -175,25 +180,28 @@ static int most_positions(const Inputs *inputs) {
     return teacher->file ? MIN_OF(own, model_longest_window(&teacher->table.config)) : own;
 }
 
+/* Windows that slide are fitted to the data, and so is an epoch's choice of them. */
+static bool fit_and_tile(Options *options, Inputs *inputs, Error *error) {
+    fit_to_texts(options, &inputs->shape, most_positions(inputs));
+    if (!fit_abstaining(options, inputs, error) ||
+        !inputs_tile(inputs, configure_corpus(options), error))
+        return false;
+    fit_to_windows(options, &inputs->train.windows);
+    return true;
+}
+
 static bool tile_for_training(Loaded *loaded, int ranks, Error *error) {
     Options *options = &loaded->options;
     Inputs *inputs = &loaded->inputs;
     if (!identify_inputs(loaded, ranks, error) ||
         (options->resume && !find_earlier_start(loaded, ranks, error)))
         return false;
-    bool finds_spans = inputs_task(inputs)->finds_spans;
-    if (finds_spans)
-        fit_to_texts(options, &inputs->shape, most_positions(inputs));
-    if ((finds_spans && !fit_abstaining(options, inputs, error)) ||
-        !inputs_tile(inputs, configure_corpus(options), error))
+    if (!(inputs_task(inputs)->finds_spans ? fit_and_tile(options, inputs, error)
+                                           : inputs_tile(inputs, configure_corpus(options), error)))
         return false;
-    fit_to_windows(options, &inputs->train.windows);
     fit_steps(options, inputs, ranks);
     identify_settings(loaded->identity, options, inputs, ranks);
-    if (!finds_spans)
-        inputs->checkpoint.settings = (AnswerSettings){.max_seq_length = options->max_seq_length};
-    else
-        fit_save_settings(&inputs->checkpoint.settings, options);
+    fit_save_settings(&inputs->checkpoint.settings, options, inputs_task(inputs));
     return true;
 }
 

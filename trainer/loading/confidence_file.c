@@ -43,7 +43,9 @@ static bool read_fit(const cJSON *fit, Calibration *calibration) {
     if (!cJSON_IsNumber(questions) || questions->valueint < 1)
         return !fit;
     calibration->questions = (size_t)questions->valueint;
-    return read_weights(json_member(fit, "has_answer"), calibration->has_answer) &&
+    const cJSON *has_answer = json_member(fit, "has_answer");
+    calibration->all_answerable = !has_answer;
+    return (!has_answer || read_weights(has_answer, calibration->has_answer)) &&
            read_weights(json_member(fit, "is_right"), calibration->is_right);
 }
 
@@ -79,17 +81,18 @@ bool calibrations_read(Calibrations *calibrations, const char *directory, Error 
     return ok;
 }
 
+static bool add_weights(cJSON *fit, const char *name, const double *weights) {
+    return cJSON_AddItemToObject(fit, name, cJSON_CreateDoubleArray(weights, CALIBRATION_FEATURES));
+}
+
 static bool add_fit(cJSON *root, const char *name, const Calibration *calibration) {
     if (calibration->questions == 0)
         return true;
     cJSON *fit = cJSON_AddObjectToObject(root, name);
     return cJSON_AddNumberToObject(fit, "questions", (double)calibration->questions) &&
-           cJSON_AddItemToObject(
-               fit, "has_answer",
-               cJSON_CreateDoubleArray(calibration->has_answer, CALIBRATION_FEATURES)) &&
-           cJSON_AddItemToObject(
-               fit, "is_right",
-               cJSON_CreateDoubleArray(calibration->is_right, CALIBRATION_FEATURES));
+           (calibration->all_answerable ||
+            add_weights(fit, "has_answer", calibration->has_answer)) &&
+           add_weights(fit, "is_right", calibration->is_right);
 }
 
 bool calibrations_write(const Calibrations *calibrations, const char *directory, Error *error) {

@@ -7,7 +7,7 @@
 #include "trainer/loading/tasks.h"
 
 bool corpus_read(Corpus *corpus, const TaskSpec *task, const char *path, Error *error) {
-    return task->read(&corpus->dataset, path, note_is_shown(), error);
+    return dataset_read_as(&corpus->dataset, task->data, path, note_is_shown(), error);
 }
 
 bool corpus_tokenize(Corpus *corpus, const Tokenizer *tokenizer, WindowOptions options,

@@ -37,7 +37,7 @@ IdList findings_list_ids(const Survey *survey, Finding finding) {
 
 static void note_questions(const Survey *survey, Finding finding, const char *what) {
     size_t count = survey->counts[finding];
-    bool has_list = count > MOST_IDS_SHOWN && !survey->set->dataset->has_classes;
+    bool has_list = count > MOST_IDS_SHOWN && survey->set->dataset->kind == DATASET_QUESTIONS;
     if (count > 0)
         note("%s: %s: %zu (%s).%s", survey->set->dataset->name, what, count,
              findings_list_ids(survey, finding).text,
@@ -146,6 +146,7 @@ static bool check_answers_found(const Survey *survey, double max_share, Error *e
 #define HIGH_UNKNOWN_SHARE 0.02
 #define HIGH_UNREACHABLE_SHARE 0.05
 #define HIGH_REPEATED_SHARE 0.01
+#define HIGH_SHARED_TEXT 0.05
 
 bool findings_note_overlap(const Dataset *train, const Dataset *dev, size_t *seen, Error *error) {
     Overlap overlap;
@@ -174,7 +175,7 @@ static double cut_share(const Survey *survey) {
     return (double)survey->counts[FINDING_CUT_QUESTION] / (double)survey->set->question_count;
 }
 
-static void warn_of_unknown(const Survey *survey) {
+void findings_warn_of_unknown(const Survey *survey) {
     double unknown = survey_unknown_share(survey);
     if (unknown > HIGH_UNKNOWN_SHARE)
         note("%s: %.1f%% of the tokens are [UNK], which the model cannot tell apart. Use a model "
@@ -188,7 +189,7 @@ void findings_warn(const Survey *survey, const WindowOptions *options) {
         note("%s: some answers are not in their context. A spreadsheet does that when it turns "
              "1,000 or 3/4 into a number or a date: import that column as text.",
              name);
-    warn_of_unknown(survey);
+    findings_warn_of_unknown(survey);
     double too_long = survey_answer_share(survey, FINDING_LONG_ANSWER);
     if (too_long > HIGH_UNREACHABLE_SHARE)
         note("%s: %.1f%% of the answers have over %d tokens, so they cannot be predicted. "
@@ -219,32 +220,29 @@ bool findings_check_dropped(const Survey *survey, double max_share, Error *error
     return check_answers_found(survey, max_share, error);
 }
 
-static size_t count_pairs(const Dataset *dataset) {
-    size_t count = 0;
-    for (size_t i = 0; i < dataset->question_count; i++)
-        count += dataset->questions[i].text.size > 0;
-    return count;
-}
-
-static bool check_same_form(const Dataset *paired, const Dataset *other, Error *error) {
-    return count_pairs(paired) < paired->question_count || count_pairs(other) > 0 ||
-           FAIL_INPUT(error,
-                      "%s: has pairs of texts, but %s has lone ones. Give both a \"text_pair\", or "
-                      "neither.",
-                      paired->name, other->name);
-}
-
 bool findings_note_copies(const Dataset *train, const Dataset *dev, size_t *seen, Error *error) {
     OverlapCount copies;
-    if (!check_same_form(train, dev, error) || !check_same_form(dev, train, error) ||
-        !overlap_count_copies(&copies, train, dev, error))
+    if (!overlap_count_copies(&copies, train, dev, error))
         return false;
     *seen = MAX_OF(*seen, copies.count);
     if (copies.count > 0)
-        note("%s: shares texts with %s, which raises its scores: %zu of %zu, such as %s. Remove "
+        note("%s: shares texts with %s, which flatters its scores: %zu of %zu, such as %s. Remove "
              "them from one side.",
              dev->name, train->name, copies.count, dev->question_count,
              quote_id(dev, copies.first).text);
+    return true;
+}
+
+bool findings_note_sentences(const Dataset *train, const Dataset *dev, size_t *seen, Error *error) {
+    double share = 0;
+    if (!overlap_share_sentences(&share, train, dev, error))
+        return false;
+    if (share <= HIGH_SHARED_TEXT)
+        return true;
+    *seen = MAX_OF(*seen, 1);
+    note("%s: %.0f%% of its text is in %s too, which flatters its loss. Keep each document, with "
+         "its copies and versions, on one side.",
+         dev->name, 100 * share, train->name);
     return true;
 }
 
@@ -258,7 +256,7 @@ bool findings_review_texts(const Survey *survey, const WindowOptions *options,
     if (cut > 0)
         note("%s: texts cut to the %d tokens of --max_seq_length: %zu of %zu.", set->dataset->name,
              options->max_length, cut, set->count);
-    warn_of_unknown(survey);
+    findings_warn_of_unknown(survey);
     if (!options->training) {
         note_questions(survey, FINDING_RENAMED, "repeated ids, answered under new ones");
         return true;

@@ -37,15 +37,18 @@ bool findings_check_undecided(const Dataset *dataset, Error *error);
  * training would give away. */
 bool findings_note_overlap(const Dataset *train, const Dataset *dev, size_t *seen, Error *error);
 
+void findings_warn_of_unknown(const Survey *survey);
+
 /* Notes whatever would make a poor model or poor answers, each with its remedy. */
 void findings_warn(const Survey *survey, const WindowOptions *options);
 
 /* Fails if training would leave out more of the questions than --max_dropped_share allows. */
 bool findings_check_dropped(const Survey *survey, double max_share, Error *error);
 
-/* The same for texts to classify. The first fails if only one side is of pairs. */
+/* The same for texts to classify, and for plain text. */
 
 bool findings_note_copies(const Dataset *train, const Dataset *dev, size_t *seen, Error *error);
+bool findings_note_sentences(const Dataset *train, const Dataset *dev, size_t *seen, Error *error);
 bool findings_review_texts(const Survey *survey, const WindowOptions *options,
                            double max_dropped_share, Error *error);
 

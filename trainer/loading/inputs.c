@@ -10,6 +10,8 @@
 #include "data/labels/labels.h"
 #include "tokenizer/tokenizer.h"
 
+enum { FEW_LABELS = 20 }; /* So few are no wrong column, however few texts each has. */
+
 static bool read_first(Corpus *corpus, const TaskSpec *task, const char *path, int most_questions,
                        Error *error) {
     if (path && !corpus_read(corpus, task, path, error))
@@ -105,15 +107,39 @@ static bool take_labels(Inputs *inputs, const ClassIndex *found, Error *error) {
     return checkpoint_set_labels(model, names, (int)found->count, error);
 }
 
+/* Bit 0 for a lone text, and bit 1 for a pair. */
+static int forms_in(const Dataset *dataset) {
+    int forms = 0;
+    for (size_t i = 0; i < dataset->question_count; i++)
+        forms |= dataset->questions[i].text.size > 0 ? 2 : 1;
+    return forms;
+}
+
 /* What is held out counts too, since chance may send all of a rare label there. */
 static bool settle_labels(Inputs *inputs, const InputRequest *request, Error *error) {
     ClassIndex found = {0};
     const Dataset *dev = &inputs->dev.dataset;
-    bool ok =
-        gather_labels(&found, &inputs->train.dataset, error) &&
-        (request->dev_share == 0 || !dataset_has_labels(dev) || gather_labels(&found, dev, error));
-    for (int i = 0; ok && i < inputs->extra_count; i++)
+    bool ok = gather_labels(&found, &inputs->train.dataset, error);
+    size_t labelled = inputs->train.dataset.gold_count;
+    int forms = forms_in(&inputs->train.dataset) | (request->dev_share > 0 ? forms_in(dev) : 0);
+    for (int i = 0; ok && i < inputs->extra_count; i++) {
         ok = gather_labels(&found, &inputs->extras[i].dataset, error);
+        forms |= forms_in(&inputs->extras[i].dataset);
+        labelled += inputs->extras[i].dataset.gold_count;
+    }
+    size_t learnt = found.count;
+    if (ok && learnt > FEW_LABELS && learnt > labelled / 2)
+        note(
+            "%s: has %zu different labels for %zu texts. Each is a class of its own, even if it is "
+            "a number. Check that \"label\" is the right column.",
+            inputs->train.dataset.name, learnt, labelled);
+    ok = ok &&
+         (request->dev_share == 0 || !dataset_has_labels(dev) || gather_labels(&found, dev, error));
+    if (ok && found.count > learnt)
+        note("%s: has all the texts of %zu label%s, which the model therefore cannot learn. Add "
+             "texts for rare labels, or name a dev set with --predict_file.",
+             dev->name, WITH_PLURAL(found.count - learnt));
+    inputs->checkpoint.settings.texts = forms == (1 | 2) ? 0 : forms;
     ok = ok && take_labels(inputs, &found, error);
     free(found.items);
     return ok;
@@ -167,7 +193,7 @@ bool inputs_read(Inputs *inputs, const InputRequest *request, Error *error) {
         return false;
 
     WeightReading reading = {inputs, request};
-    if (request->train_file && inputs->checkpoint.table.config.head == HEAD_CLASS)
+    if (request->train_file && inputs_task(inputs)->data == DATASET_CLASSES)
         return read_corpora(inputs, request, error) && settle_labels(inputs, request, error) &&
                read_weights(&reading, error); /* The labels size its head. */
     Task task;
@@ -193,6 +219,10 @@ static bool tile_source(Corpus *source, const Inputs *inputs, const CorpusSettin
 bool inputs_tile(Inputs *inputs, CorpusSettings settings, Error *error) {
     settings.windows.training = true;
     settings.windows.classes = inputs_classes(inputs);
+    const Tokenizer *tokenizer = &inputs->tokenizer;
+    settings.windows.masking = (Masking){
+        tokenizer_find_special(tokenizer, "<mask>", "[MASK]"),
+        MIN_OF(vocabulary_size(tokenizer->vocabulary), inputs->checkpoint.table.config.vocab_size)};
     bool ok = !inputs->train.dataset.name || tile_source(&inputs->train, inputs, &settings, error);
     for (Corpus *extra = inputs->extras; ok && extra < inputs->extras + inputs->extra_count;
          extra++) {

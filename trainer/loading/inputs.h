@@ -67,7 +67,8 @@ static inline const TaskSpec *inputs_task(const Inputs *inputs) {
 static inline Classes inputs_classes(const Inputs *inputs) {
     const Checkpoint *model = &inputs->checkpoint;
     return (Classes){(const char *const *)model->labels,
-                     model->labels ? model->table.config.classifier.labels : 0};
+                     model->labels ? model->table.config.classifier.labels : 0,
+                     model->settings.texts};
 }
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 
 int window_list_length(WindowList list, const WindowSet *windows, int item) {
-    return window_layout(windows, epoch_crop_window(windows, list.items[item], list.cropping))
+    return window_layout(windows, epoch_crop_window(windows, list.items[item], list.variation))
         .length;
 }
 
@@ -17,7 +17,7 @@ int64_t window_list_tokens(WindowList list, const WindowSet *windows) {
 WindowList micro_batch_at(WindowList list, int index, int count) {
     int first = (int)((int64_t)list.count * index / count);
     int end = (int)((int64_t)list.count * (index + 1) / count);
-    return (WindowList){list.items + first, end - first, list.cropping};
+    return (WindowList){list.items + first, end - first, list.variation};
 }
 
 static bool shares_fit(WindowList list, const WindowSet *windows, int count, int token_cap) {
@@ -47,13 +47,17 @@ size_t micro_batch_end(const WindowSet *windows, WindowRange range, int token_ca
 }
 
 void micro_batch_add(BatchBuilder *builder, const WindowSet *windows, int32_t index,
-                     Cropping cropping) {
-    Window window = epoch_crop_window(windows, index, cropping);
+                     Variation variation) {
+    Window window = epoch_crop_window(windows, index, variation);
     WindowLayout layout = window_layout(windows, window);
     WindowShape shape = {.length = layout.length,
                          .second_segment = layout.second_segment,
                          .id = index,
                          .answer_start = layout.answer_start,
                          .answer_end = layout.answer_end};
-    window_write_ids(windows, window, batch_add_window(builder, shape));
+    int32_t *ids = batch_add_window(builder, shape);
+    window_write_ids(windows, window, ids);
+    if (windows_are_packed(windows))
+        epoch_mask_window(windows, index, variation, BATCH_TARGET_PERCENT, ids,
+                          batch_window_targets(builder));
 }

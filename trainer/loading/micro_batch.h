@@ -5,15 +5,15 @@
 #include "data/windows/windows.h"
 #include "model/batch.h"
 
-/* Adds the window at that index to a batch, with its label. */
+/* Adds the window at that index to a batch, with its label or its masks. */
 void micro_batch_add(BatchBuilder *builder, const WindowSet *windows, int32_t index,
-                     Cropping cropping);
+                     Variation variation);
 
 /* Training takes lists of indexes into a WindowSet. */
 typedef struct {
     const int32_t *items;
     int count;
-    Cropping cropping;
+    Variation variation;
 } WindowList;
 
 int window_list_length(WindowList list, const WindowSet *windows, int item);

@@ -9,24 +9,29 @@
 
 struct TaskSpec {
     const char *record, *head; /* what messages call them */
+    const char *request;       /* likewise; NULL if it gives only a loss, and no answers */
+    const char *cutting_flag;  /* the option that limits a request's text */
     /* Its windows slide, and its answers are spans, with "no answer", a confidence and a search.
      * Otherwise it takes none of the options for those. */
     bool finds_spans;
 
+    /* Defaults: see settings/fit.c */
+    int usual_window;              /* without spans: the most tokens that a window has */
+    int wanted_steps, most_epochs; /* in which a new head learns from small data */
+
     /* Records */
-    bool (*read)(Dataset *dataset, const char *path, bool shows_progress, Error *error);
+    DatasetKind data;
     bool (*note_overlap)(const Dataset *train, const Dataset *dev, size_t *seen, Error *error);
     bool (*tile)(WindowSet *set, WindowOptions options, Error *error);
     /* Notes what is odd about the windows, and fails if training would leave out too much. */
     bool (*review)(const WindowSet *set, const CorpusSettings *settings, Error *error);
 
-    /* From logits to answers, as in data/answers/decode.h, and their scores */
+    /* From logits to answers, as in data/answers/decode.h */
     void (*decode_window)(const WindowSet *set, DecodeOptions options, size_t window,
                           const float *logits, Candidate *candidates);
     bool (*candidates_fit)(const WindowSet *set, DecodeOptions options, Candidates candidates);
     bool (*decode_finish)(const WindowSet *set, DecodeOptions options, const Candidate *candidates,
                           Predictions *predictions, Error *error);
-    bool (*score)(const Predictions *predictions, Metrics *metrics, Error *error);
 };
 
 /* The three arguments of a format such as "%zu %s%s". */

@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "data/reading/read.h"
 #include "trainer/output/manifest.h"
 #include "trainer/output/publish.h"
 
@@ -27,7 +28,8 @@ static bool cannot_write(const char *directory, Error *error) {
 bool folder_lock(const char *directory, Error *error) {
     if (!file_make_directory(directory, error))
         return false;
-    int lock = open(path_join(directory, ".lock").text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    int lock =
+        open(path_join(directory, RESULTS_LOCK_FILE).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock < 0)
         return cannot_write(directory, error);
     for (int tries = 0; tries < LOCK_TRIES; tries++) {

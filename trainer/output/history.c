@@ -38,17 +38,17 @@ static bool add_step(History *history, int64_t step, const cJSON *line, Error *e
     return true;
 }
 
-static bool add_scores(History *history, int64_t step, const cJSON *line, Error *error) {
+static bool add_scores(History *history, int64_t step, DatasetKind kind, const cJSON *line,
+                       Error *error) {
     forget_scores_from(history, step);
     LoggedScores *scores = memory_grow(history->scores, &history->score_capacity,
                                        history->score_count + 1, sizeof *scores, error);
     if (!scores)
         return false;
     history->scores = scores;
-    bool of_classes = json_member(line, score_names(true).keys[1]);
-    ScoreNames names = score_names(of_classes);
-    scores[history->score_count++] = (LoggedScores){step, number_in(line, names.keys[0]),
-                                                    number_in(line, names.keys[1]), of_classes};
+    ScoreNames names = SCORE_NAMES[kind];
+    scores[history->score_count++] =
+        (LoggedScores){step, number_in(line, names.keys[0]), number_in(line, names.keys[1]), kind};
     return true;
 }
 
@@ -60,9 +60,9 @@ static bool add_line(History *history, Text text, Error *error) {
     bool ok = true;
     if (has_step && json_member(line, "loss"))
         ok = add_step(history, (int64_t)step, line, error);
-    else if (has_step && (json_member(line, score_names(false).keys[1]) ||
-                          json_member(line, score_names(true).keys[1])))
-        ok = add_scores(history, (int64_t)step, line, error);
+    for (DatasetKind kind = 0; ok && has_step && kind < DATASET_KINDS; kind++)
+        if (json_member(line, SCORE_NAMES[kind].keys[1]))
+            ok = add_scores(history, (int64_t)step, kind, line, error);
     cJSON_Delete(line);
     return ok;
 }

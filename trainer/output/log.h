@@ -24,22 +24,12 @@ typedef struct {
     bool skipped;
 } LoggedStep;
 
-/* What a dev set's two scores are called. */
-typedef struct {
-    const char *keys[2], *words[2];
-} ScoreNames;
-
-static inline ScoreNames score_names(bool of_classes) {
-    return of_classes ? (ScoreNames){{"accuracy", "macro_f1"}, {"accuracy", "macro F1"}}
-                      : (ScoreNames){{"exact_match", "f1"}, {"exact match", "F1"}};
-}
-
-/* A line with "step" and those two keys, in percent. */
+/* A line with "step" and the two keys of its kind's ScoreNames. */
 typedef struct {
     int64_t step;
     double exact_match;
     double f1;
-    bool of_classes;
+    DatasetKind kind;
 } LoggedScores;
 
 /* Both lists are in rising order of step. */

@@ -17,17 +17,17 @@ static bool write_scores(const Report *report, const char *staging, Metrics *met
     const Dataset *dataset = predictions->dataset;
     if (!dataset_has_labels(dataset)) {
         note("%s: has no %s, so there is no score.", dataset->name,
-             dataset->has_classes ? "labels" : "gold answers");
+             dataset->kind == DATASET_CLASSES ? "labels" : "gold answers");
         return true;
     }
-    if (!(dataset->has_classes ? classes_score(predictions, metrics, error)
-                               : metrics_score(dataset, predictions->texts, metrics, error)))
+    if (!metrics_take(predictions, metrics, error))
         return false;
     if (predictions->null_odds && dataset_has_impossible(dataset) &&
         !metrics_find_thresholds(dataset, predictions->spans, predictions->null_odds, metrics,
                                  error))
         return false;
-    if (!report->is_fitted_here && !metrics_add_calibration_error(predictions, metrics, error))
+    if (dataset->kind == DATASET_QUESTIONS && !report->is_fitted_here &&
+        !metrics_add_calibration_error(predictions, metrics, error))
         return false;
     metrics->has_recall = predictions->searched && metrics->has_answer.total > 0;
     if (metrics->has_recall)
@@ -41,9 +41,11 @@ static bool write_scores(const Report *report, const char *staging, Metrics *met
 bool results_write_answers(const char *staging, Report report, Metrics *metrics, Error *error) {
     const Predictions *predictions = report.predictions;
     *metrics = (Metrics){0};
-    if (predictions && !(predictions_write(predictions, staging, error) &&
-                         spreadsheet_write(predictions, staging, error) &&
-                         write_scores(&report, staging, metrics, error)))
+    if (predictions && predictions->rankings &&
+        !(predictions_write(predictions, staging, error) &&
+          spreadsheet_write(predictions, staging, error)))
+        return false;
+    if (predictions && !write_scores(&report, staging, metrics, error))
         return false;
     report.metrics = metrics->all.total > 0 ? metrics : NULL;
     return report_write(&report, staging, error);

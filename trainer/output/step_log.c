@@ -92,13 +92,12 @@ void step_log_add_step(StepLog *log, int64_t done, const StepReport *report) {
 
 void step_log_add_scores(StepLog *log, int64_t done, const Metrics *dev) {
     Score all = dev->all;
-    ScoreNames names = score_names(dev->of_classes);
+    ScoreNames names = SCORE_NAMES[dev->kind];
     line_file_add(&log->file, LINE_START "%" PRId64 ",\"%s\":%.9g,\"%s\":%.9g}\n", done,
                   names.keys[0], all.exact, names.keys[1], all.f1);
-    tensorboard_add_scores(&log->tensorboard,
-                           (LoggedScores){done, all.exact, all.f1, dev->of_classes});
-    fprintf(stderr, "dev       step %" PRId64 ": %s %.2f, %s %.2f\n", done, names.words[0],
-            all.exact, names.words[1], all.f1);
+    tensorboard_add_scores(&log->tensorboard, (LoggedScores){done, all.exact, all.f1, dev->kind});
+    fprintf(stderr, "dev       step %" PRId64 ": %s %.2f, %s %.*f\n", done, names.words[0],
+            all.exact, names.words[1], names.decimals, all.f1);
 }
 
 void step_log_sync(StepLog *log) {

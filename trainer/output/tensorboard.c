@@ -135,7 +135,7 @@ void tensorboard_add_step(TensorBoard *tensorboard, LoggedStep step) {
 void tensorboard_add_scores(TensorBoard *tensorboard, LoggedScores scores) {
     char tags[2][32];
     for (size_t i = 0; i < COUNT_OF(tags); i++)
-        snprintf(tags[i], sizeof tags[i], "Dev/Steps/%s", score_names(scores.of_classes).keys[i]);
+        snprintf(tags[i], sizeof tags[i], "Dev/Steps/%s", SCORE_NAMES[scores.kind].keys[i]);
     const Scalar scalars[] = {{tags[0], scores.exact_match}, {tags[1], scores.f1}};
     write_scalars(tensorboard->stream, scores.step, scalars, COUNT_OF(scalars));
     flush(tensorboard);

@@ -25,7 +25,8 @@ static uint64_t hash_training_data(uint64_t hash, const Corpus *corpus) {
     const WindowSet *set = &corpus->windows;
     for (size_t i = 0; i < set->context_count; i++)
         hash = hash_tokens(hash, set->contexts[i]);
-    for (size_t i = 0; corpus->dataset.has_classes && i < corpus->dataset.gold_count; i++)
+    for (size_t i = 0; corpus->dataset.kind == DATASET_CLASSES && i < corpus->dataset.gold_count;
+         i++)
         hash = hash_then_text(hash, corpus->dataset.golds[i]);
     for (size_t i = 0; i < set->question_count; i++) {
         const Question *question = &corpus->dataset.questions[i];

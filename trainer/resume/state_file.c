@@ -151,7 +151,7 @@ static bool take_header(StateHeader *header, const cJSON *root) {
     header->ranks = (int)get(root, "ranks", 1, INT_MAX, &ok);
     header->token_cap = (int)get(root, "token_cap", 1, INT_MAX, &ok);
     header->best_step = (int64_t)get(root, "best_step", 0, steps, &ok);
-    header->best_f1 = (float)get(root, "best_f1", 0, 100, &ok);
+    header->best_f1 = (float)get(root, "best_f1", 0, 1000, &ok);
     header->identity = json_member(root, "identity");
     return ok && cJSON_IsObject(json_member(header->identity, "settings")) &&
            cJSON_IsObject(json_member(header->identity, "inputs"));

@@ -30,6 +30,7 @@ const ConfigKey config_keys[] = {
     {"steps_per_print", SETS("print_steps")},
 
     {"bert_squad", .role = KEY_BLOCK},
+    {"bert_squad.task", SETS("task")},
     {"bert_squad.num_train_epochs", SETS("num_train_epochs")},
     {"bert_squad.warmup_proportion", SETS("warmup_proportion")},
     {"bert_squad.layer_decay", SETS("layer_decay")},

@@ -16,7 +16,6 @@ enum {
     LEAST_EPOCHS = 3,
     LEAST_STEPS = 300,
     LEAST_BATCH = 8,
-    MOST_EPOCHS = 8,
     PASSAGE_POSITIONS = 512, /* a model with more is made for whole documents */
     OVERLAP_PARTS = 8,       /* its long windows overlap by one of so many parts */
     QUESTION_ROOM = 64,      /* at least, in a window that is to hold a document whole */
@@ -62,20 +61,24 @@ static bool check_window(const Options *options, int positions, Error *error) {
 }
 
 /* A batch has no padding, so room for long texts makes the short ones no slower. */
-static bool fit_to_classifier(Options *options, const Checkpoint *checkpoint, Error *error) {
-    int positions = model_longest_window(&checkpoint->table.config);
-    int saved = checkpoint->has_head ? checkpoint->settings.max_seq_length : 0;
+static bool fit_without_spans(Options *options, const Checkpoint *checkpoint, Error *error) {
+    const ModelConfig *config = &checkpoint->table.config;
+    int positions = model_longest_window(config);
+    int usual = tasks_find(config)->usual_window;
+    bool is_own = checkpoint->has_head && checkpoint->saved_head == config->head;
+    int saved = is_own ? checkpoint->settings.max_seq_length : 0;
     if (saved > 0 && saved <= positions)
         take_over(options, &options->max_seq_length, saved);
     else
-        options_fit(options, &options->max_seq_length, positions,
-                    "the model has so many positions");
+        options_fit(options, &options->max_seq_length, MIN_OF(positions, usual),
+                    usual < positions ? "that is usual for the task"
+                                      : "the model has so many positions");
     return check_window(options, positions, error);
 }
 
 bool fit_to_model(Options *options, const Checkpoint *checkpoint, Error *error) {
     if (!tasks_find(&checkpoint->table.config)->finds_spans)
-        return fit_to_classifier(options, checkpoint, error);
+        return fit_without_spans(options, checkpoint, error);
     /* What was saved for another task is no advice. */
     const AnswerSettings *saved =
         checkpoint->saved_head == HEAD_SPAN ? &checkpoint->settings : &(AnswerSettings){0};
@@ -227,15 +230,25 @@ void fit_steps(Options *options, const Inputs *inputs, int ranks) {
         batch < recipe_batch_size(options, ranks))
         options_fit(options, &options->global_batch_size, batch, reason);
     /* A model that already answers gains nothing by more. */
-    double epochs = floor(LEAST_STEPS * (double)recipe_batch_size(options, ranks) / windows);
+    const TaskSpec *task = inputs_task(inputs);
+    int steps = inputs->checkpoint.has_head ? LEAST_STEPS : task->wanted_steps;
+    double epochs = floor(steps * (double)recipe_batch_size(options, ranks) / windows);
     if (epochs > LEAST_EPOCHS && !inputs->checkpoint.has_head)
-        options_fit(options, &options->num_train_epochs, MIN_OF(epochs, MOST_EPOCHS), reason);
+        options_fit(options, &options->num_train_epochs, MIN_OF(epochs, task->most_epochs), reason);
     if (epochs < LEAST_EPOCHS && inputs->checkpoint.has_head && is_long)
         options_fit(options, &options->num_train_epochs, MAX_OF(epochs, 1),
                     "the windows are long, and that gives enough steps");
 }
 
-void fit_save_settings(AnswerSettings *saved, const Options *options) {
+/* A model that gives no answers is only a start for another task, to which its window is no advice.
+ */
+void fit_save_settings(AnswerSettings *saved, const Options *options, const TaskSpec *task) {
+    saved->texts = task->data == DATASET_CLASSES ? saved->texts : 0;
+    if (!task->finds_spans) {
+        *saved =
+            (AnswerSettings){task->request ? options->max_seq_length : 0, .texts = saved->texts};
+        return;
+    }
     saved->max_seq_length = options->max_seq_length;
     saved->doc_stride = options->doc_stride;
     /* Users ask longer questions than a training set has, and cutting one loses its point. */

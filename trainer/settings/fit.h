@@ -28,6 +28,6 @@ void fit_to_windows(Options *options, const WindowSet *windows);
 void fit_steps(Options *options, const Inputs *inputs, int ranks);
 
 /* Replaces the starting model's settings by those of the model that the run trains. */
-void fit_save_settings(AnswerSettings *saved, const Options *options);
+void fit_save_settings(AnswerSettings *saved, const Options *options, const TaskSpec *task);
 
 #endif

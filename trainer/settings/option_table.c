@@ -113,7 +113,7 @@ const Option option_table[] = {
 
     {HEADING("Task")},
     {CHOICE(task, IN_MODELS | IN_SERVE, "qa", TASK_NAMES),
-     .help = "qa, or classify to give texts labels; a saved model knows its own"},
+     .help = "qa; classify to give texts labels; or mlm to learn from plain text"},
 
     {HEADING("Text and windows")},
     {SWITCH(do_lower_case, IN_WINDOWS | IN_TOKENIZE | IN_SERVE, NULL), MAY_CHANGE,
@@ -270,7 +270,7 @@ const Option option_table[] = {
      .help = "allow a finished model, a saved run or a split to be replaced"},
     {INTEGER(eval_steps, IN_TRAIN, NULL, 1, INT_MAX), MAY_CHANGE,
      .help = "steps between scores on the dev set"},
-    {SWITCH(keep_best, IN_TRAIN, NULL), .help = "end with the model whose dev F1 was the highest"},
+    {SWITCH(keep_best, IN_TRAIN, NULL), .help = "end with the model whose dev score was the best"},
     {INTEGER(patience, IN_TRAIN, NULL, 1, INT_MAX),
      .help = "stop after this many dev scores without a gain, and keep the best model"},
 

@@ -63,10 +63,10 @@ void warn_of_long_warm_up(const TrainingPlan *plan) {
              plan->sampler.settings.steps, schedule->warmup_steps, highest_rate(plan));
 }
 
-/* Of a model that gives every token of a window, or every label, the same logit. */
+/* Of a model that gives every token of a window, or every label or word, the same logit. */
 static double loss_by_chance(const WindowSet *windows) {
-    if (windows->classes.count > 0)
-        return log(windows->classes.count);
+    if (windows->classes.count > 0 || windows_are_packed(windows))
+        return log(MAX_OF(windows->classes.count, windows->masking.words));
     double sum = 0;
     for (size_t i = 0; i < windows->count; i++)
         sum += log(window_layout(windows, windows->windows[i]).length);
@@ -100,7 +100,7 @@ void warn_of_loss_at_chance(const TrainingPlan *plan, const char *directory) {
              "The rate was %.2g. %s",
              loss, chance, rate,
              too_high ? "That is most likely too high: try --learning_rate 5e-5."
-             : plan->sampler.windows->classes.count > 0
+             : plan->table->config.head != HEAD_SPAN
                  ? "Train for longer or raise --learning_rate."
                  : "Train for longer or raise --learning_rate, and look at the labels with "
                    "bert-squad check.");

@@ -62,6 +62,10 @@ static void keep_candidates(KeptModel *kept, Candidates *candidates) {
     *candidates = old;
 }
 
+static const ScoreNames *score_names(const TrainingLoop *loop) {
+    return &SCORE_NAMES[tasks_find(&loop->trainer->plan->table->config)->data];
+}
+
 /* Rank 0 alone has the score. Of equal scores the first is kept. */
 static bool keep_if_best(const TrainingLoop *loop, float f1, Candidates *candidates, Error *error) {
     const Trainer *trainer = loop->trainer;
@@ -69,7 +73,8 @@ static bool keep_if_best(const TrainingLoop *loop, float f1, Candidates *candida
     float scores[MOST_RANKS] = {f1};
     if (!group_all_gather(trainer->group, scores, sizeof *scores, error))
         return false;
-    if (kept->has_best && scores[0] <= kept->best_f1)
+    float gain = scores[0] - kept->best_f1;
+    if (kept->has_best && (score_names(loop)->lower_is_better ? -gain : gain) <= 0)
         return true;
     kept->has_best = true;
     kept->best_step = trainer->steps;
@@ -91,7 +96,7 @@ static bool log_scores(const TrainingLoop *loop, Candidates candidates, Metrics 
     const TaskSpec *task = tasks_find(&loop->trainer->plan->table->config);
     bool ok = task->decode_finish(settings->dev, settings->decoding, candidates.items, &predictions,
                                   error) &&
-              task->score(&predictions, metrics, error);
+              metrics_take(&predictions, metrics, error);
     predictions_free(&predictions);
     if (ok && loop->log)
         step_log_add_scores(loop->log, loop->trainer->steps, metrics);
@@ -208,8 +213,8 @@ static bool keep_final_model(const TrainingLoop *loop, Error *error) {
     if (loop->trainer->steps < last_step(loop->trainer))
         note("stopping after step %" PRId64 " of %" PRId64 ": %d dev score%s brought no gain.",
              loop->trainer->steps, last_step(loop->trainer), WITH_PLURAL(loop->settings.patience));
-    note("keeping the model of step %" PRId64 ", whose dev F1 of %.2f is the best.%s",
-         kept->best_step, kept->best_f1,
+    note("keeping the model of step %" PRId64 ", whose dev %s of %.*f is the best.%s",
+         kept->best_step, score_names(loop)->words[1], score_names(loop)->decimals, kept->best_f1,
          kept->best_step == 0 ? " That is the starting model: training did not improve on it."
                               : "");
     return true;

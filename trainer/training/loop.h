@@ -11,7 +11,7 @@ typedef struct {
     float *weights;    /* flat. With --keep_best the best so far, and else unset until the end */
     bool has_best;     /* one has been kept for its score, and the next two are set */
     int64_t best_step; /* 0 is the starting model */
-    float best_f1;
+    float best_f1;     /* or whichever score the task goes by */
     Candidates candidates; /* on the dev set, if this model has been scored; else empty */
 } KeptModel;
 

@@ -59,10 +59,10 @@ static int32_t *part_sizes_of(const Sampler *sampler, const EpochOrder *order, i
 
 static WindowList batch_of(const Sampler *sampler, const EpochOrder *order, int64_t step) {
     SamplerSettings settings = sampler->settings;
-    Cropping cropping = {step < settings.cropped_steps ? settings.crop_share : 0, settings.seed,
-                         (uint32_t)order->epoch};
+    Variation variation = {step < settings.cropped_steps ? settings.crop_share : 0, settings.seed,
+                           (uint32_t)order->epoch};
     return (WindowList){order->windows + batch_start(sampler, step), batch_count(sampler, step),
-                        cropping};
+                        variation};
 }
 
 static void balance_batch(const Sampler *sampler, const EpochOrder *order, int64_t step) {

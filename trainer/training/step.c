@@ -69,7 +69,7 @@ static void queue_passes(Trainer *trainer, const Batch *batch) {
 static const Batch *send_windows(BatchBuilder *builder, const WindowSet *windows,
                                  WindowList micro_batch, BatchHeader header) {
     for (int i = 0; i < micro_batch.count; i++)
-        micro_batch_add(builder, windows, micro_batch.items[i], micro_batch.cropping);
+        micro_batch_add(builder, windows, micro_batch.items[i], micro_batch.variation);
     return batch_send(builder, header);
 }
 

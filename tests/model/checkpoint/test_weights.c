@@ -124,7 +124,7 @@ static void a_saved_model_is_the_same_model(void **state) {
         Error error = {0};
         Loaded model = load((CheckpointRequest){.model_file = FAMILIES[i][0]}, 1);
         assert_int_equal(model.checkpoint.settings.max_seq_length, 0);
-        model.checkpoint.settings = (AnswerSettings){64, 16, 8, 12, i == 1, i == 0, -1.25};
+        model.checkpoint.settings = (AnswerSettings){64, 16, 8, 12, 2, i == 1, i == 0, -1.25};
         model.checkpoint.table.config.hidden_dropout = 0.125F;
         assert_ok(checkpoint_save(&model.checkpoint, model.weights, *state, &error), &error);
         assert_labelled(*state, FAMILIES[i][1], FAMILIES[i][2]);

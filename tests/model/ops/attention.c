@@ -8,7 +8,9 @@ enum {
     HALF_DROPPED = 2,
     OFFSET = 4, /* scores near +100, which overflow unless the maximum is taken off */
     NO_BIAS = 8,
-    REACH = 16, /* the options hold the reach times this */
+    ROTARY = 16,
+    FAST = 32,  /* angles as large as at the end of a window of 8,192 */
+    REACH = 64, /* the options hold the reach times this */
 };
 
 static const Case CASES[] = {
@@ -33,16 +35,21 @@ static const Case CASES[] = {
     {"head 64, reach 37", BETWEEN, 64, 1, 64, DROPOUT | 37 * REACH},
     {"head 32, reach 200", EDGES, 32, 1, 32, 200 * REACH},
     {"head 20, reach 1", RAGGED, 60, 3, 60, DROPOUT | 1 * REACH},
+    {"head 64, rotary", RAGGED, 128, 2, 128, ROTARY},
+    {"head 64, rotary, large angles", EDGES, 64, 1, 64, ROTARY | FAST | NO_BIAS | 64 * REACH},
+    {"head 32, rotary", RAGGED, 64, 2, 64, ROTARY | DROPOUT},
+    {"head 20, rotary", CROWD, 60, 3, 60, ROTARY},
+    {"head 256, rotary", FEW, 256, 1, 256, ROTARY},
     {0},
 };
 
-/* Their tiles leave each remainder when blocks take them in twos or threes. */
-static const int LONG[] = {1025, 8192, 1, 2100, 0};
+/* Their tiles leave each remainder when blocks take them in threes or fours. */
+static const int LONG[] = {1025, 8192, 1, 2170, 1190, 0};
 
 static const Case LARGE[] = {
-    {"head 64, long", LONG, 128, 2, 128, 0},
+    {"head 64, long", LONG, 128, 2, 128, ROTARY},
     {"head 64, long, dropout", LONG, 64, 1, 64, DROPOUT},
-    {"head 64, long, reach 64", LONG, 64, 1, 64, 64 * REACH},
+    {"head 64, long, reach 64", LONG, 64, 1, 64, ROTARY | 64 * REACH},
     {"head 32, long", LONG, 32, 1, 32, 0},
     {0},
 };
@@ -50,25 +57,32 @@ static const Case LARGE[] = {
 static const Case TIMED[] = {{.name = "dropout", .options = DROPOUT},
                              {.name = "no dropout"},
                              {.name = "reach 64", .options = 64 * REACH},
+                             {.name = "rotary", .options = ROTARY},
                              {0}};
 
 static AttentionOp op_of(const Harness *harness) {
     float dropped = has_option(harness, DROPOUT)        ? 0.1F
                     : has_option(harness, HALF_DROPPED) ? 0.5F
                                                         : 0;
-    return (AttentionOp){.heads = harness->config.heads,
-                         .head_size = harness->config.hidden / harness->config.heads,
-                         .reach = (int)(harness->shape.options / REACH),
-                         .dropout = dropout_at(5, dropped),
-                         .qkv = on_device(harness, "qkv"),
-                         .context = on_device(harness, "context"),
-                         .statistics = on_device(harness, "statistics"),
-                         .d_context = on_device(harness, "d_context"),
-                         .d_qkv = on_device(harness, "d_qkv"),
-                         .d_bias = on_device(harness, "d_bias")};
+    AttentionOp op = {.heads = harness->config.heads,
+                      .head_size = harness->config.hidden / harness->config.heads,
+                      .reach = (int)(harness->shape.options / REACH),
+                      .rotary = has_option(harness, ROTARY),
+                      .dropout = dropout_at(5, dropped),
+                      .qkv = on_device(harness, "qkv"),
+                      .context = on_device(harness, "context"),
+                      .statistics = on_device(harness, "statistics"),
+                      .d_context = on_device(harness, "d_context"),
+                      .d_qkv = on_device(harness, "d_qkv"),
+                      .d_bias = on_device(harness, "d_bias")};
+    for (int c = 0; op.rotary && c < op.head_size / 2; c++)
+        op.frequencies[c] = (has_option(harness, FAST) ? 16.0F : 1.0F) *
+                            powf(10000, -2.0F * (float)c / (float)op.head_size);
+    return op;
 }
 
-/* A back end may round the weights and the context; backward also the scores' gradient. */
+/* A back end may round what it turns, the weights and the context; backward also the scores'
+ * gradient. */
 static void declare_tensors(Harness *harness) {
     size_t width = harness->config.hidden;
     size_t count = harness->rows * width;
@@ -79,51 +93,74 @@ static void declare_tensors(Harness *harness) {
     }
     declare(harness, qkv);
     declare(harness, (Tensor){"bias", ARGUMENT, 3 * width, .imagined = true});
-    declare(harness, (Tensor){"context", RESULT, count, .roundings = 2});
+    int turns = has_option(harness, ROTARY);
+    declare(harness, (Tensor){"turned", RESULT, 3 * count, .roundings = 1, .imagined = !turns,
+                              .shares = turns ? "qkv" : NULL});
+    declare(harness, (Tensor){"context", RESULT, count, .roundings = 2 + turns});
     declare(harness, (Tensor){"statistics", PRIVATE, 2 * harness->rows * harness->config.heads,
                               .fp32 = true});
     if (has_option(harness, OFFSET))
         return; /* the gradient would be a small difference of large terms, too rough to compare */
     declare(harness, (Tensor){"d_context", SEED, count, .deviation = 1});
-    declare(harness, (Tensor){"d_qkv", GRADIENT, 3 * count, .roundings = 4});
+    declare(harness, (Tensor){"d_qkv", GRADIENT, 3 * count, .roundings = 4 + turns});
     if (!has_option(harness, NO_BIAS))
-        declare(harness, (Tensor){"d_bias", GRADIENT, 3 * width, .roundings = 5});
+        declare(harness, (Tensor){"d_bias", GRADIENT, 3 * width, .roundings = 5 + turns});
 }
 
-static void reference_query(const Harness *harness, const BatchWindow *window, int head,
-                            int query) {
-    AttentionOp op = op_of(harness);
+static void reference_turn(const Harness *harness, const AttentionOp *op, size_t row) {
+    size_t width = 3 * (size_t)harness->config.hidden;
+    const double *qkv = exact(harness, "qkv") + row * width;
+    const double *bias = exact(harness, "bias");
+    double *turned = exact(harness, "turned") + row * width;
+    for (size_t i = 0; i < width; i++)
+        turned[i] = qkv[i] + bias[i];
+    int pairs = op->head_size / 2;
+    for (int c = 0; op->rotary && c < pairs; c++) {
+        double angle = (float)harness->batch->places[row] * op->frequencies[c];
+        for (int head = 0; head < 2 * op->heads; head++) {
+            double *point = turned + head * op->head_size + c;
+            double x = point[0];
+            point[0] = x * cos(angle) - point[pairs] * sin(angle);
+            point[pairs] = point[pairs] * cos(angle) + x * sin(angle);
+        }
+    }
+}
+
+static void reference_query(const Harness *harness, const AttentionOp *op,
+                            const BatchWindow *window, int head, int query) {
     size_t width = harness->config.hidden;
-    size_t column = (size_t)head * op.head_size;
-    const double *qkv = exact(harness, "qkv") + window->first_row * 3 * width + column;
-    const double *bias = exact(harness, "bias") + column;
+    size_t column = (size_t)head * op->head_size;
+    const double *qkv = exact(harness, "turned") + window->first_row * 3 * width + column;
     double *context = exact(harness, "context") + (window->first_row + query) * width + column;
 
     const double *q = qkv + query * 3 * width;
     double total = 0;
     for (int key = 0; key < window->length; key++) {
-        if (op.reach && abs(key - query) > op.reach)
+        if (op->reach && abs(key - query) > op->reach)
             continue;
         const double *k = qkv + (key * 3 + 1) * width;
         const double *v = k + width;
         double score = 0;
-        for (int i = 0; i < op.head_size; i++)
-            score += (q[i] + bias[i]) * (k[i] + bias[width + i]);
-        double weight = exp(score / sqrt(op.head_size));
+        for (int i = 0; i < op->head_size; i++)
+            score += q[i] * k[i];
+        double weight = exp(score / sqrt(op->head_size));
         total += weight;
-        weight *= dropout_factor(harness, op.dropout, window, head, query, key);
-        for (int i = 0; i < op.head_size; i++)
-            context[i] += weight * (v[i] + bias[2 * width + i]);
+        weight *= dropout_factor(harness, op->dropout, window, head, query, key);
+        for (int i = 0; i < op->head_size; i++)
+            context[i] += weight * v[i];
     }
-    for (int i = 0; i < op.head_size; i++)
+    for (int i = 0; i < op->head_size; i++)
         context[i] /= total;
 }
 
 static void reference(const Harness *harness) {
+    AttentionOp op = op_of(harness);
+    for (size_t row = 0; row < harness->rows; row++)
+        reference_turn(harness, &op, row);
     for (int i = 0; i < harness->batch->window_count; i++)
         for (int head = 0; head < harness->config.heads; head++)
             for (int query = 0; query < harness->batch->windows[i].length; query++)
-                reference_query(harness, &harness->batch->windows[i], head, query);
+                reference_query(harness, &op, &harness->batch->windows[i], head, query);
 }
 
 static void forward(const Harness *harness) {

@@ -118,6 +118,7 @@ static GeluOp op_of(const Harness *harness) {
                              .d_output = on_device(harness, "d_output"),
                              .d_input = on_device(harness, "d_activated")},
                     .saved = on_device(harness, "d_shift"),
+                    .saved_is_scratch = has_option(harness, PREDICTS),
                     .d_bias = on_device(harness, "d_bias")};
 }
 

@@ -62,7 +62,7 @@ double dropout_factor(const Harness *harness, Dropout dropout, const BatchWindow
 }
 
 /* Every third window of a batch has no label, and half of the tokens are one of a few words. */
-static void add_window(BatchBuilder *builder, int index, int length, Random *random) {
+static void add_window(const Harness *harness, int index, int length, Random *random) {
     WindowShape shape = {.length = length,
                          .second_segment = (length + 2) / 3,
                          .id = 70001 - 997 * index,
@@ -74,9 +74,12 @@ static void add_window(BatchBuilder *builder, int index, int length, Random *ran
     }
     if (index % 6 == 4) /* "no answer" */
         shape.answer_start = shape.answer_end = 0;
-    int32_t *tokens = batch_add_window(builder, shape);
+    int32_t *tokens = batch_add_window(harness->builder, shape);
     for (int i = 0; i < length; i++)
         tokens[i] = VOCAB_SIZE - 1 - (int32_t)random_below(random, i % 2 ? 8 : VOCAB_SIZE);
+    if (harness->config.head == HEAD_MLM && index % 3 != 2)
+        for (int i = length - 1; i >= 0; i -= 7)
+            batch_window_targets(harness->builder)[i] = tokens[i] % harness->config.intermediate;
 }
 
 static BatchLimits limits_of(const int *lengths) {
@@ -99,7 +102,7 @@ static bool send_batch(Harness *harness, Error *error) {
         return false;
     Random random = random_stream(1, RANDOM_SAMPLING, 0);
     for (int i = 0; lengths[i]; i++)
-        add_window(harness->builder, i, lengths[i], &random);
+        add_window(harness, i, lengths[i], &random);
     harness->batch = batch_send(harness->builder, batch_header(1, 7, limits.windows + 1));
     harness->rows = (size_t)harness->batch->rows;
     return true;
@@ -137,6 +140,7 @@ bool harness_create(Harness *harness, const Operation *operation, const Case *sh
                                     .max_positions = positions + 2,
                                     .first_position = 2,
                                     .token_types = 3,
+                                    .head = operation->head,
                                     .layers = 1,
                                     .hidden = shape->hidden,
                                     .heads = shape->heads,
@@ -147,6 +151,8 @@ bool harness_create(Harness *harness, const Operation *operation, const Case *sh
                                     .hidden_dropout = 0.1F,
                                     .attention_dropout = 0.1F},
                          .bytes = GUARD_BYTES};
+    if (operation->head == HEAD_MLM) /* Its cases give the logits that width. */
+        harness->config.vocab_size = MAX_OF(shape->intermediate, VOCAB_SIZE);
     if (!send_batch(harness, error))
         return false;
     operation->declare(harness);

@@ -52,6 +52,7 @@ typedef struct {
     const Case *cases;
     const Case *large; /* or NULL. Too slow for the reference, so the GPU only meets the CPU */
     const Case *timed; /* names and options only: the shapes are a real model's */
+    HeadKind head;     /* that the batch is for */
     void (*declare)(Harness *harness);
     /* The forward pass as plain loops over `exact` values, which it adds to zeroed results. */
     void (*reference)(const Harness *harness);

@@ -1,8 +1,8 @@
 #include "tests/model/ops/operations.h"
 
-const Operation *const OPERATIONS[] = {&NARROW,    &EMBED,      &LINEAR, &GELU, &ROTARY,
-                                       &ATTENTION, &ADD_NORM,   &HEAD,   &LOSS, &POOL,
-                                       &NONLINEAR, &CLASS_LOSS, NULL};
+const Operation *const OPERATIONS[] = {&NARROW,     &EMBED,       &LINEAR, &GELU, &ATTENTION,
+                                       &ADD_NORM,   &HEAD,        &LOSS,   &POOL, &NONLINEAR,
+                                       &CLASS_LOSS, &MASKED_LOSS, &GATHER, NULL};
 
 const int EDGES[] = {17, 1, 384, 15, 64, 512, 16, 63, 129, 65, 0};
 const int RAGGED[] = {17, 1, 15, 64, 16, 63, 129, 65, 0};

@@ -4,8 +4,8 @@
 
 #include "tests/model/ops/harness.h"
 
-extern const Operation NARROW, EMBED, LINEAR, GELU, ROTARY, ATTENTION, ADD_NORM, HEAD, LOSS, POOL,
-    NONLINEAR, CLASS_LOSS;
+extern const Operation NARROW, EMBED, LINEAR, GELU, ATTENTION, ADD_NORM, HEAD, LOSS, POOL,
+    NONLINEAR, CLASS_LOSS, MASKED_LOSS, GATHER;
 extern const Operation *const OPERATIONS[]; /* ends with NULL */
 
 extern const int EDGES[];     /* on and around every tile's edge, up to 512 */

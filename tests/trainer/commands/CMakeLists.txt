@@ -1,4 +1,4 @@
-foreach(name address_limit ask commands compare families refusals stream)
+foreach(name address_limit ask commands compare families mlm refusals stream)
   add_unit_test(${name} SOURCES test_${name}.c LIBRARIES trainer_toy)
 endforeach()
 add_unit_test(train SOURCES test_train.c LIBRARIES trainer_toy model_cpu)

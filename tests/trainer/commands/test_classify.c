@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "tests/trainer/commands/serve/client.h"
+#include "tests/trainer/process.h"
 #include "trainer/commands/serve/serve.h"
 
 #define TRAIN                                                                                      \
@@ -115,22 +116,54 @@ static void every_format_trains_the_same_model(void **state) {
 static void pairs_are_learnt_and_the_longer_text_is_cut(void **state) {
     write_rows(*state, "pairs.csv", "premise,hypothesis,label\n",
                "who who who who who who who who who who who who who who who who,T,L\n", 96);
-    Run run = toy_run(*state, TRAIN "--train_file pairs.csv --dev_share 0.2 --max_seq_length 17 "
-                                    "--num_train_epochs 25 --output_dir pairs");
+    Run run =
+        toy_run(*state, TRAIN "--train_file pairs.csv --predict_file pairs.csv --max_seq_length 17 "
+                              "--num_train_epochs 25 --output_dir pairs");
     assert_near(toy_number_in(run.out, "accuracy"), 100, 0);
     assert_contains(run.err, "texts cut to the 17 tokens");
+    write_quoted(*state, "asked", "{'text': 'who'}\n{'text': 'who', 'text_pair': 'one owl red'}\n");
+    run = toy_run(*state, "predict --gpus 0 --model_file pairs/model.safetensors --stream <asked");
+    assert_contains(run.out, "the model is trained on pairs");
+    assert_contains(run.out, "}\n{\"label\":");
+}
+
+/* Ten texts, each with two topics; the rows go topic by topic. */
+static void a_pair_is_held_out_by_its_longer_text(void **state) {
+    static const char *const HEADERS[] = {"text,text_pair,label\n", "text_pair,text,label\n"};
+    for (size_t i = 0; i < COUNT_OF(HEADERS); i++) {
+        FILE *stream = fopen(path_in(*state, "topics.csv").text, "w");
+        assert_non_null(stream);
+        fputs(HEADERS[i], stream);
+        for (int row = 0; row < 20; row++)
+            fprintf(stream, "one two %d,%s,%d\n", row % 10, ANIMALS[row / 10], row / 10);
+        fclose(stream);
+        Run run = toy_run(*state, TRAIN "--train_file topics.csv --extra_train_file topics.csv "
+                                        "--dev_share 0.1 --max_steps 1 --output_dir topics "
+                                        "--overwrite_output_dir");
+        assert_contains(run.err, "train     36 texts");
+        assert_contains(run.err, "predict   2 texts");
+        assert_file_contains(*state, "topics/answers.csv", "\"owl\"");
+        assert_file_contains(*state, "topics/answers.csv", "\"cat\"");
+    }
+}
+
+static void labels_that_cannot_be_learnt_are_noted(void **state) {
+    FILE *stream = fopen(path_in(*state, "scores.csv").text, "w");
+    assert_non_null(stream);
+    fputs("text,label\n", stream);
+    for (int row = 0; row < 30; row++)
+        fprintf(stream, "one %d,0.%d\n", row, row);
+    fclose(stream);
+    Run run = toy_run(*state, TRAIN
+                      "--train_file scores.csv --dev_share 0.1 --max_steps 1 --output_dir scores");
+    assert_contains(run.err, "has 27 different labels for 27 texts");
+    assert_contains(run.err, "has all the texts of 3 labels");
 }
 
 static void three_ranks_match_one(void **state) {
     toy_run(*state, TRAIN "--max_steps 4 --predict_file dev.csv --output_dir one");
     toy_run(*state, TRAIN "--max_steps 4 --predict_file dev.csv --output_dir three --cpu_ranks 3");
-    cJSON *logs[] = {toy_read_log(*state, "one/log.jsonl"),
-                     toy_read_log(*state, "three/log.jsonl")};
-    for (int step = 0; step < 4; step++)
-        assert_near(toy_number(cJSON_GetArrayItem(logs[0], step), "loss"),
-                    toy_number(cJSON_GetArrayItem(logs[1], step), "loss"), 1e-5);
-    cJSON_Delete(logs[0]);
-    cJSON_Delete(logs[1]);
+    toy_assert_same_losses(*state, "one/log.jsonl", "three/log.jsonl", 4);
     assert_true(toy_files_equal(*state, "one/predictions.json", "three/predictions.json"));
 }
 
@@ -145,6 +178,14 @@ static void a_run_resumes_bit_for_bit_unless_a_label_has_changed(void **state) {
     assert_true(toy_files_equal(*state, "whole/model.safetensors", "cut/model.safetensors"));
     assert_true(
         toy_files_equal(*state, "whole/nbest_predictions.json", "cut/nbest_predictions.json"));
+}
+
+static void a_killed_run_resumes_bit_for_bit(void **state) {
+#define LONG TRAIN "--num_train_epochs 30 --threads 1 --save_steps 25 --resume "
+    toy_run(*state, LONG "--output_dir spared");
+    process_kill_after_save(*state, LONG "--output_dir killed", "killed");
+    toy_run(*state, LONG "--output_dir killed");
+    assert_true(toy_files_equal(*state, "spared/model.safetensors", "killed/model.safetensors"));
 }
 
 static void a_head_is_kept_only_if_it_has_every_label(void **state) {
@@ -175,6 +216,7 @@ static void wrong_pairings_are_refused(void **state) {
         {"text,label\none,cat\ntwo,dog\nred,\n", "33.3% of the texts have no label"},
         {"text,label\none,cat\n ,dog\n", "line 3, column 1: this row's \"text\" is empty"},
         {"{\"text\": null, \"label\": 1}", "\"text\" is not a string"},
+        {"one cat\ntwo dog\n", "Those expected are \"text\" and \"label\""},
         {"review,stars\none,1\n", "Those expected are \"text\" and \"label\""},
         {"question,sentence,label\none,two,cat\n", "either \"sentence\" or \"question\""},
         {"{\"text\": \"one\", \"label\": [1, 2]}", "Give each text one label"}};
@@ -186,7 +228,10 @@ static void wrong_pairings_are_refused(void **state) {
     toy_fail(*state, TRAIN "--predict_file bad --output_dir no", 2,
              "text 0 has the label \"Cat\", which the model is not trained on");
     write_text(*state, "bad", "text,context,label\none,two,cat\n");
-    toy_fail(*state, TRAIN "--predict_file bad --output_dir no", 2, "bad: has pairs of texts");
+    toy_fail(*state, TRAIN "--predict_file bad --output_dir no", 2,
+             "bad: text 0 has a second text");
+    toy_fail(*state, "predict" MODEL "--predict_file bad --output_dir no", 2,
+             "the model is trained on lone ones");
     toy_fail(*state, TRAIN "--train_file train.json --output_dir no", 2, "or give --task qa");
     toy_fail(*state, TOY_TRAIN "--train_file train.csv --output_dir no", 2, "--task classify");
     toy_fail(*state, TRAIN "--crop_share 0.5 --output_dir no", 2, "--crop_share is for answering");
@@ -221,8 +266,11 @@ int main(void) {
         cmocka_unit_test(scores_and_confusion_are_right),
         cmocka_unit_test(every_format_trains_the_same_model),
         cmocka_unit_test(pairs_are_learnt_and_the_longer_text_is_cut),
+        cmocka_unit_test(a_pair_is_held_out_by_its_longer_text),
+        cmocka_unit_test(labels_that_cannot_be_learnt_are_noted),
         cmocka_unit_test(three_ranks_match_one),
         cmocka_unit_test(a_run_resumes_bit_for_bit_unless_a_label_has_changed),
+        cmocka_unit_test(a_killed_run_resumes_bit_for_bit),
         cmocka_unit_test(a_head_is_kept_only_if_it_has_every_label),
         cmocka_unit_test(wrong_pairings_are_refused),
         cmocka_unit_test(the_stream_gives_labels),

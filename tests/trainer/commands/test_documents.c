@@ -26,6 +26,8 @@ static int train_model(void **state) {
     folder = path_in(*state, "docs");
     write_text(folder.text, "plain.txt", FILLER "one");
     write_text(folder.text, "scan.pdf", "%PDF");
+    write_text(folder.text, "done.pdf", "%PDF");
+    write_text(folder.text, "done.pdf.txt", "two");
     write_text(folder.text, "photo.png", "PNG");
     write_text(folder.text, ".secret.txt", "red cat");
     write_text(folder.text, "latin.txt", "caf\xE9");
@@ -160,6 +162,8 @@ static void a_stored_fit_serves_only_its_own_weights(void **state) {
         hash[i] = string_in(own, "model_hash")[i];
     write_text(folder.text, "confidence.json", text);
     assert_true(toy_number_in(toy_run(*state, command).out, "confidence") > 0.5);
+    Run run = toy_run(*state, "predict --gpus 0 --model_file stored/model.safetensors " QUESTION);
+    assert_near(toy_number_in(run.out, "confidence"), 0.5, 0); /* with no fit of "has_answer" */
     write_text(folder.text, "confidence.json", "{\"format\": 2}");
     toy_fail(*state, command, 2, "has format 2");
     free(text);
@@ -171,6 +175,8 @@ static void wrong_flags_are_explained(void **state) {
         {ASK "--documents docs " QUESTION, "Keep one"},
         {ASK "--documents absent --question Who", "absent: cannot be read"},
         {ASK "--documents docs/scan.pdf --question Who", "pdftotext"},
+        {ASK "--documents docs/latin.txt --question Who", "error: docs/latin.txt: line 1"},
+        {ASK "--documents docs/photo.png --question Who", "is read as a data file"},
         {ASK "--documents docs --index_file vocab.txt --question Who", "is not an index"},
         {ASK "--passages 3 " QUESTION, "--passages needs --documents"},
         {ASK "--documents docs --question Who --min_confidence 0.5", "--calibrate --documents"},

@@ -60,7 +60,7 @@ static bool answer_stream(const Job *job, const Answerer *answerer, Error *error
             job->options->int8  ? "int8"
             : job->options->fp8 ? "fp8"
                                 : precision_name(job->group->device->gemm_precision),
-            answerer->task->finds_spans ? "a question and a context" : "a text");
+            answerer->task->request);
     return stream_answer(answerer, error);
 }
 

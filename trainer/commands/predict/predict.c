@@ -36,6 +36,8 @@ static bool write_answers(void *context, const char *staging, Error *error) {
 /* A run replaces only the results that it gives again. */
 static uint64_t hash_results(const Corpus *dev, const Predictions *predictions) {
     uint64_t hash = identity_hash_dev_set(dev);
+    if (!predictions->texts)
+        return hash_then_number(hash, (uint64_t)(predictions->loss * 1e4));
     for (size_t i = 0; i < dev->dataset.question_count; i++)
         hash = hash_then_text(hash, predictions->texts[i]);
     return hash;
@@ -70,8 +72,9 @@ static bool finish(Answers *answers, double loaded, Error *error) {
     Predictions *predictions = &answers->dev.predictions;
     if (job->options->calibrate && !calibrate(answers, error))
         return false;
-    calibration_apply_to_all(calibrations_for(&answers->calibrations, predictions->searched),
-                             job->options->min_confidence, predictions);
+    if (predictions->rankings)
+        calibration_apply_to_all(calibrations_for(&answers->calibrations, predictions->searched),
+                                 job->options->min_confidence, predictions);
     char command[LONGEST_COMMAND + 1];
     snprintf(command, sizeof command, "predict %016" PRIx64,
              hash_results(&job->inputs->dev, predictions));

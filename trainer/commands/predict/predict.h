@@ -32,10 +32,10 @@ struct Message {
 
 /* Reads {"question", "context" or else "contexts", "id"} from `object`, which is `message->json` or
  * a part of it, and passes over other members. If the answerer `searches`, it needs no context.
+ * For DATASET_CLASSES it reads {"text", "text_pair", "id"}, or a bare string.
  * Whether or not it succeeds, any `id` is set; release the message with message_free(). */
-bool message_read(Message *message, const cJSON *object, bool searches, Error *error);
-/* The same for a classifier: {"text", "text_pair", "id"}, or a bare string. */
-bool message_read_text(Message *message, const cJSON *object, Error *error);
+bool message_read(Message *message, DatasetKind kind, const cJSON *object, bool searches,
+                  Error *error);
 void message_free(Message *message);
 
 /* What the request weighs in a batch, as bytes of text. `size` is that of its JSON. */

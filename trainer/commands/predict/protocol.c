@@ -62,7 +62,7 @@ static bool read_id(Message *message, Error *error) {
            FAIL_INPUT(error, "\"id\" is not a string or a number. Make it a string.");
 }
 
-bool message_read(Message *message, const cJSON *object, bool searches, Error *error) {
+static bool read_question(Message *message, const cJSON *object, bool searches, Error *error) {
     if (!cJSON_IsObject(object))
         return FAIL_INPUT(error, "this is not a JSON object. Write " EXAMPLE "%s.",
                           message->line > 0 ? " on each line" : "");
@@ -75,7 +75,8 @@ bool message_read(Message *message, const cJSON *object, bool searches, Error *e
 
 #define TEXT_EXAMPLE "{\"text\": \"...\"}"
 
-bool message_read_text(Message *message, const cJSON *object, Error *error) {
+static bool read_classified(Message *message, const cJSON *object, bool searches, Error *error) {
+    (void)searches;
     if (!read_id(message, error))
         return false;
     const cJSON *first = cJSON_IsString(object) ? object : json_member(object, "text");
@@ -197,13 +198,24 @@ static void write_labels(const Message *message, Ranking ranking, DecodeOptions 
     fputs("}\n", stream);
 }
 
+/* Of the tasks that take requests, by their kind of data. */
+static const struct {
+    bool (*read)(Message *message, const cJSON *object, bool searches, Error *error);
+    ReplyWriter *write;
+} FORMS[] = {[DATASET_QUESTIONS] = {read_question, write_reply},
+             [DATASET_CLASSES] = {read_classified, write_labels}};
+
+bool message_read(Message *message, DatasetKind kind, const cJSON *object, bool searches,
+                  Error *error) {
+    return FORMS[kind].read(message, object, searches, error);
+}
+
 Attempt messages_try(const Answerer *answerer, Message *const *messages, size_t count,
                      Error *error) {
     Request requests[MOST_MESSAGES] = {0};
     for (size_t i = 0; i < count; i++)
         requests[i] = messages[i]->request;
-    bool finds_spans = answerer->task->finds_spans;
-    ReplyWriter *usual = finds_spans ? write_reply : write_labels;
+    ReplyWriter *usual = FORMS[answerer->task->data].write;
     Replies replies;
     Attempt attempt = answerer_answer(answerer, requests, count, &replies, error);
     for (size_t i = 0; attempt == ATTEMPT_ANSWERED && i < count; i++) {
@@ -217,7 +229,7 @@ Attempt messages_try(const Answerer *answerer, Message *const *messages, size_t 
         if (reply.question_length > reply.kept_length)
             note("%sthe %s was cut from %d tokens to %d. Raise %s to keep more.", place,
                  answerer->task->record, reply.question_length, reply.kept_length,
-                 finds_spans ? "--max_query_length" : "--max_seq_length");
+                 answerer->task->cutting_flag);
     }
     replies_free(&replies);
     return attempt;

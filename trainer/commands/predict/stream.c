@@ -45,10 +45,8 @@ static bool take_line(Queue *queue, Text text, size_t line, Error *error) {
     Error fault;
     Message message = {.line = line, .json = parse_line(text, &fault), .stream = stdout};
     const Answerer *answerer = queue->answerer;
-    if (message.json &&
-        (answerer->task->finds_spans
-             ? message_read(&message, message.json, answerer->settings.search != NULL, &fault)
-             : message_read_text(&message, message.json, &fault))) {
+    if (message.json && message_read(&message, answerer->task->data, message.json,
+                                     answerer->settings.search != NULL, &fault)) {
         queue->messages[queue->count++] = message;
         queue->weight += message_weight(&message, text.size, answerer);
         return true;

@@ -260,16 +260,17 @@ static int take_upload(Client *client, Text upload) {
 static bool read_question(const Service *service, Exchange *exchange, Text body, Error *error) {
     Message *message = &exchange->message;
     exchange->choices = service->choices;
+    if (body.size == 0)
+        return FAIL_INPUT(error, "the request has no body. Send a JSON object.");
     message->json = json_parse(body.bytes, body.size, "the request", error);
     if (!message->json)
         return false;
-    if (service->classifies)
-        return json_member(message->json, "inputs")
-                   ? hub_read_text(message, &exchange->choices, error)
-                   : message_read_text(message, message->json, error);
-    return json_member(message->json, "inputs") && !json_member(message->json, "question")
-               ? hub_read(message, &exchange->choices, service->searches, error)
-               : message_read(message, message->json, service->searches, error);
+    bool classifies = service->kind == DATASET_CLASSES;
+    if (!json_member(message->json, "inputs") ||
+        (!classifies && json_member(message->json, "question")))
+        return message_read(message, service->kind, message->json, service->searches, error);
+    return classifies ? hub_read_text(message, &exchange->choices, error)
+                      : hub_read(message, &exchange->choices, service->searches, error);
 }
 
 static int take_question(const Server *server, Client *client) {
@@ -301,7 +302,7 @@ static int take_whole_request(const Server *server, Client *client) {
     case ROUTE_HEALTH:
         fprintf(client->exchange.message.stream, "{\"status\":\"ok\",\"documents\":%s%s}\n",
                 server->service->searches ? "true" : "false",
-                server->service->classifies ? ",\"task\":\"classify\"" : "");
+                server->service->kind == DATASET_CLASSES ? ",\"task\":\"classify\"" : "");
         return send_reply(server, client, HTTP_OK);
     default:
         return refuse(server, client, transfer->status, transfer->reason);

@@ -52,8 +52,10 @@ static bool read_parameter(const cJSON *parameter, Choices *choices, Error *erro
         return read_count(parameter, MOST_TOP_K, &choices->top_k, error);
     if (strcmp(name, "max_answer_len") == 0)
         return read_count(parameter, MOST_LENGTH, &choices->max_answer_length, error);
+    /* A question that nearly fills a window would take a window for each token of the context. */
     if (strcmp(name, "max_question_len") == 0)
-        return read_count(parameter, MOST_LENGTH, &choices->max_question_length, error);
+        return read_count(parameter, choices->max_question_length, &choices->max_question_length,
+                          error);
     if (strcmp(name, "align_to_words") == 0)
         return read_switch(parameter, &choices->whole_words, error);
     if (strcmp(name, "handle_impossible_answer") == 0)
@@ -69,22 +71,31 @@ static bool read_parameter(const cJSON *parameter, Choices *choices, Error *erro
                       name);
 }
 
-bool hub_read(Message *message, Choices *choices, bool searches, Error *error) {
-    bool may_abstain = choices->allow_no_answer;
+typedef bool ParameterReader(const cJSON *parameter, Choices *choices, Error *error);
+
+static bool read_parameters(const Message *message, ParameterReader *read, Choices *choices,
+                            Error *error) {
     choices->top_k = 1;
-    choices->allow_no_answer = false;
-    message->writer = write_reply;
     const cJSON *parameters = json_given(message->json, "parameters");
     if (parameters && !cJSON_IsObject(parameters))
         return FAIL_INPUT(error, "\"parameters\" is not an object. Write it as {\"top_k\": 3}.");
     for (const cJSON *item = parameters ? parameters->child : NULL; item; item = item->next)
-        if (!cJSON_IsNull(item) && !read_parameter(item, choices, error))
+        if (!cJSON_IsNull(item) && !read(item, choices, error))
             return false;
+    return true;
+}
+
+bool hub_read(Message *message, Choices *choices, bool searches, Error *error) {
+    bool may_abstain = choices->allow_no_answer;
+    choices->allow_no_answer = false;
+    message->writer = write_reply;
+    if (!read_parameters(message, read_parameter, choices, error))
+        return false;
     if (choices->allow_no_answer && !may_abstain)
         return FAIL_INPUT(error, "\"handle_impossible_answer\" cannot be applied, since this "
                                  "server's model always answers. Leave it out.");
     const cJSON *inputs = json_member(message->json, "inputs");
-    return message_read(message, inputs, searches, error) &&
+    return message_read(message, DATASET_QUESTIONS, inputs, searches, error) &&
            (!message->has_list ||
             FAIL_INPUT(error, "\"inputs\" takes one \"context\". For several, send {\"question\": "
                               "\"...\", \"contexts\": [...]} by itself."));
@@ -97,21 +108,16 @@ static void write_labels(const Message *message, Ranking ranking, DecodeOptions 
     fputs("]\n", message->stream);
 }
 
+static bool read_text_parameter(const cJSON *parameter, Choices *choices, Error *error) {
+    if (strcmp(parameter->string, "top_k") == 0)
+        return read_count(parameter, MOST_TOP_K, &choices->top_k, error);
+    return FAIL_INPUT(error, "\"%s\" is not a parameter. Only top_k applies to a classifier.",
+                      parameter->string);
+}
+
 bool hub_read_text(Message *message, Choices *choices, Error *error) {
-    choices->top_k = 1;
     message->writer = write_labels;
-    const cJSON *parameters = json_given(message->json, "parameters");
-    if (parameters && !cJSON_IsObject(parameters))
-        return FAIL_INPUT(error, "\"parameters\" is not an object. Write it as {\"top_k\": 3}.");
-    for (const cJSON *item = parameters ? parameters->child : NULL; item; item = item->next) {
-        if (cJSON_IsNull(item))
-            continue;
-        if (strcmp(item->string, "top_k") != 0)
-            return FAIL_INPUT(error,
-                              "\"%s\" is not a parameter. Only top_k applies to a classifier.",
-                              item->string);
-        if (!read_count(item, MOST_TOP_K, &choices->top_k, error))
-            return false;
-    }
-    return message_read_text(message, json_member(message->json, "inputs"), error);
+    return read_parameters(message, read_text_parameter, choices, error) &&
+           message_read(message, DATASET_CLASSES, json_member(message->json, "inputs"), false,
+                        error);
 }

@@ -56,7 +56,7 @@ static bool answer_until_closed(const Answerer *answerer, Queue *queue, Error *e
 static bool run_service(const Job *job, const Answerer *answerer, Service *service, Error *error) {
     service->choices = choices_of(&answerer->settings);
     service->searches = answerer->settings.search != NULL;
-    service->classifies = !answerer->task->finds_spans;
+    service->kind = answerer->task->data;
     malloc_trim(0); /* what loading has freed */
     interrupt_listen(false);
     fprintf(stderr, "ready     on %s%s, at %s\n", job->group->device->name,

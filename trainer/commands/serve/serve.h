@@ -124,7 +124,8 @@ typedef struct {
     Listener *listener;
     Queue *queue;
     Choices choices;
-    bool searches, classifies;
+    DatasetKind kind; /* of its requests */
+    bool searches;
 } Service;
 
 /* Serves until interrupt_requested(), and then until every request that had begun has its reply.

@@ -49,8 +49,8 @@ void curves_write(FILE *stream, const History *history) {
     for (size_t i = 0; i < history->score_count; i++) {
         LoggedScores scores = history->scores[i];
         fprintf(stream, "%s{\"step\":%" PRId64, i ? "," : "", scores.step);
-        write_number(stream, score_names(scores.of_classes).keys[0], scores.exact_match);
-        write_number(stream, score_names(scores.of_classes).keys[1], scores.f1);
+        write_number(stream, SCORE_NAMES[scores.kind].keys[0], scores.exact_match);
+        write_number(stream, SCORE_NAMES[scores.kind].keys[1], scores.f1);
         fputc('}', stream);
     }
     fputs("]}", stream);

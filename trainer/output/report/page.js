@@ -6,7 +6,7 @@ const byId = (id) => document.getElementById(id);
 const whole = (number) => number.toLocaleString("en-US");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-const record = data.classifies ? "text" : "question";
+const record = data.classifies || data.masks ? "text" : "question";
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -30,13 +30,13 @@ function showFacts() {
         (skipped ? `, ${whole(skipped)} skipped for overflow` : ""));
   if ("kept_step" in data)
     add("Kept", `The model of step ${whole(data.kept_step)}` +
-        `${data.kept_step ? "" : ", before any training"}, whose dev F1 was the highest`);
-  if (!data.answers) add("Dev set", "None, so there are no scores");
+        `${data.kept_step ? "" : ", before any training"}, whose dev score was the best`);
+  if (!data.questions) add("Dev set", "None, so there are no scores");
   else add("Dev set", [data.dataset, counted(data.questions, record),
                        !data.metrics && (data.classifies ? "no labels" : "no gold answers")].filter(Boolean).join(", "));
   if (data.seen_in_training)
     add("Overlap", `The training data gives away ${whole(data.seen_in_training)} or more of these ` +
-        `${record}s, so the scores are too high`);
+        `${record}s, so the scores are too good`);
 }
 
 // Scores
@@ -70,6 +70,12 @@ function showScores() {
     (intervals ? "The intervals come from the spread between documents, and leave out that " +
                  "between seeds."
                : "That is too few documents for an interval.");
+  byId("scores").hidden = false;
+}
+
+function showLoss() {
+  tile("Held-out loss", data.metrics.eval_loss, "the mean cross-entropy of a masked token");
+  tile("Perplexity", data.metrics.perplexity, "its exponential");
   byId("scores").hidden = false;
 }
 
@@ -228,6 +234,7 @@ function showCurves() {
     { title: "Learning rate", points: train, series: { rate: "rate" }, fromZero: true },
     { title: "Dev scores", points: dev, series: { f1: "F1", exact_match: "exact match" } },
     { title: "Dev scores", points: dev, series: { macro_f1: "macro F1", accuracy: "accuracy" } },
+    { title: "Held-out loss", points: dev, series: { eval_loss: "loss" } },
   ].map((chart) => chartCard({ ...chart, across })).filter(Boolean);
   byId("charts").append(...cards);
   byId("training").hidden = !cards.length;
@@ -332,6 +339,7 @@ function showAnswers() {
 
 showFacts();
 if (data.labels) showLabels();
+else if (data.masks) showLoss();
 else if (data.metrics) {
   showScores();
   addGroups("By answer length", "Gold answer", data.by_answer_length);

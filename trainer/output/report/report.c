@@ -99,7 +99,7 @@ static void write_source(FILE *stream, const Predictions *predictions, size_t in
 
 static bool write_entry(FILE *stream, const Predictions *predictions, Entry entry, Error *error) {
     const Dataset *dataset = predictions->dataset;
-    if (dataset->has_classes) {
+    if (dataset->kind == DATASET_CLASSES) {
         confusion_write_entry(stream, predictions, entry.question);
         return true;
     }
@@ -170,7 +170,6 @@ static bool write_answers(FILE *stream, const Predictions *predictions, const Gr
 
 static bool write_dev_set(FILE *stream, const Report *report, Error *error) {
     const Predictions *predictions = report->predictions;
-    write_name(stream, "dataset", predictions->dataset->name);
     Grades grades;
     bool ok = grades_take(&grades, predictions->dataset, predictions->texts, error) &&
               (!report->metrics || (write_scores(stream, report->metrics, &grades, error) &&
@@ -183,7 +182,6 @@ static bool write_dev_set(FILE *stream, const Report *report, Error *error) {
 static bool write_classified(FILE *stream, const Report *report, Error *error) {
     const Predictions *predictions = report->predictions;
     const Dataset *dataset = predictions->dataset;
-    write_name(stream, "dataset", dataset->name);
     fputs(",\"classifies\":true", stream);
     Grades grades = {.items = memory_allocate(dataset->question_count, sizeof(Grade), error)};
     for (size_t i = 0; grades.items && i < dataset->question_count; i++) {
@@ -202,6 +200,12 @@ static bool write_classified(FILE *stream, const Report *report, Error *error) {
     return ok;
 }
 
+static bool write_loss(FILE *stream, const Report *report, Error *error) {
+    fprintf(stream, ",\"masks\":true,\"questions\":%zu",
+            report->predictions->dataset->question_count);
+    return write_metrics(stream, report->metrics, error);
+}
+
 static bool write_data(FILE *stream, const Report *report, const History *history, Error *error) {
     fputs("{\"curves\":", stream);
     curves_write(stream, history);
@@ -209,9 +213,13 @@ static bool write_data(FILE *stream, const Report *report, const History *histor
     if (report->kept_step)
         fprintf(stream, ",\"kept_step\":%" PRId64, *report->kept_step);
     fprintf(stream, ",\"seen_in_training\":%zu", report->seen_in_training);
-    bool ok = !report->predictions ||
-              (report->predictions->classes.count ? write_classified
-                                                  : write_dev_set)(stream, report, error);
+    static bool (*const WRITERS[DATASET_KINDS])(FILE *, const Report *,
+                                                Error *) = {[DATASET_QUESTIONS] = write_dev_set,
+                                                            [DATASET_CLASSES] = write_classified,
+                                                            [DATASET_TEXTS] = write_loss};
+    const Dataset *dataset = report->predictions ? report->predictions->dataset : NULL;
+    write_name(stream, "dataset", dataset ? dataset->name : NULL);
+    bool ok = !dataset || WRITERS[dataset->kind](stream, report, error);
     fputc('}', stream);
     return ok;
 }

@@ -171,7 +171,7 @@ bool spreadsheet_write(const Predictions *predictions, const char *directory, Er
     OutputFile file;
     if (!output_open(&file, directory, "answers.csv", error))
         return false;
-    if (dataset->has_classes) {
+    if (dataset->kind == DATASET_CLASSES) {
         fputs(CLASS_HEADER, file.stream);
         for (size_t i = 0; i < dataset->question_count; i++)
             write_class_row(file.stream, predictions, i);

@@ -65,6 +65,8 @@ static void each_request_is_answered_or_told_why_not(void **state) {
         {HUB("\"top_k\": 2"), 200, "},{\"answer\":"},
         {HUB("\"max_answer_len\": 1, \"top_k\": 2"), 200, "{\"answer\":\"blue\","},
         {HUB("\"top_k\": 0.5"), 400, "must be a whole number"},
+        {HUB("\"max_question_len\": 2"), 200, "blue owl"},
+        {HUB("\"max_question_len\": 60"), 400, "must be a whole number from 1 to"},
         {HUB("\"doc_stride\": 64"), 400, "cannot be applied"},
         {HUB("\"handle_impossible_answer\": true"), 400, "always answers"},
         {HUB("\"topk\": 2"), 400, "is not a parameter"},
@@ -72,7 +74,7 @@ static void each_request_is_answered_or_told_why_not(void **state) {
         {"{\"id\": 7, \"question\": \"Who?\"}", 400,
          "{\"id\":7,\"error\":\"\\\"context\\\" is missing"},
         {"{\"question\": \"caf\xE9\"}", 400, "not UTF-8"},
-        {"", 400, "the request"},
+        {"", 400, "has no body"},
         {REQUEST, 200, "{\"answer\":\"blue owl\",\"confidence\":0."},
     };
     Served served = served_start(*state, "", "");
