@@ -1,7 +1,8 @@
 add_library(optim STATIC optimizer.c state.c cpu/kernels.c cpu/onebit.c rules/onebit.c rules/rules.c)
-target_link_libraries(optim PUBLIC model PRIVATE OpenMP::OpenMP_C)
+target_link_libraries(optim PUBLIC model PRIVATE model_cpu)
 # sqrtf only vectorises when it need not set errno.
-set_source_files_properties(cpu/kernels.c cpu/onebit.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+set_source_files_properties(cpu/kernels.c cpu/onebit.c PROPERTIES COMPILE_OPTIONS
+                            "-fopenmp-simd;-fno-math-errno")
 
 if(HAVE_CUDA)
   target_sources(optim PRIVATE cuda/kernels.cu cuda/onebit.cu)

@@ -44,8 +44,7 @@ has_gpu() {
 }
 
 # require NEED:PACKAGE... installs the Debian package of each need that is not met. A need is a
-# command, a library's NAME.pc, NAME.h or NAME.so.N, or a path's pattern, so what was installed in
-# another way counts.
+# command, or a library's NAME.pc, NAME.h or NAME.so.N, so what was installed in another way counts.
 require() {
   local pair need missing=()
   for pair in "$@"; do
@@ -54,7 +53,6 @@ require() {
       *.pc) pkg-config --exists "${need%.pc}" 2>/dev/null ;;
       *.h) cc -E -x c -include "$need" /dev/null &>/dev/null ;;
       lib*.so.*) [[ $(PATH=$PATH:/sbin ldconfig -p 2>/dev/null) == *"$need "* ]] ;;
-      /*) compgen -G "$need" >/dev/null ;;
       *) has_command "$need" ;;
     esac || missing+=("${pair#*:}")
   done

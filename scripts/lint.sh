@@ -40,7 +40,7 @@ tidy() {
 }
 
 lint_c() {
-  require clang-tidy:clang-tidy '/usr/lib/llvm-*/lib/clang/*/include/omp.h:libomp-dev'
+  require clang-tidy:clang-tidy
   BERT_SQUAD_BUILD_DIR=$lint_dir scripts/build.sh --cpu --tests --configure \
     -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON || return
   files '*.c' | tidy clang-tidy -p "$lint_dir"

@@ -1,12 +1,11 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # register_test(NAME COMMAND...) runs the command in the source tree's root. It reports "skipped" by
-# exiting with status 77. Tests run side by side, so their idle threads must not spin, and those
-# that plan for a GPU's free memory take turns.
+# exiting with status 77. Tests run side by side, but those that plan for a GPU's free memory take
+# turns.
 function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT ${test_seconds}
-                       ENVIRONMENT OMP_WAIT_POLICY=passive)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT ${test_seconds})
   if(name MATCHES "^gpu_")
     set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
   endif()

@@ -1,6 +1,6 @@
 /* Each thread takes a chunk of contexts with their questions, tokenizes it into a list of its own,
- * finds the answers there, and keeps only what is needed later. They are plain threads
- * because a process cannot use OpenMP, fork, and then use it again. */
+ * finds the answers there, and keeps only what is needed later. No thread outlives the call, since
+ * the process may fork afterwards. */
 #include <stdalign.h>
 #include <stdlib.h>
 

@@ -69,8 +69,8 @@ static inline bool checkpoint_lacks(const Checkpoint *checkpoint, const Paramete
 }
 
 /* Returns `table.length` values, for the caller to free. `seed` makes whatever is new: the
- * head, or with no model file everything. No thread outlives the call, and OpenMP is not used,
- * so the process may still fork. */
+ * head, or with no model file everything. No thread outlives the call, so the process may still
+ * fork. */
 float *checkpoint_read_weights(const Checkpoint *checkpoint, uint64_t seed, Error *error);
 
 /* Writes model.safetensors and config.json into `directory`, which must exist. `weights` is a flat

@@ -1,5 +1,5 @@
-add_library(model_cpu STATIC device.c fp8.c instruction_set.c scratch.c)
-target_link_libraries(model_cpu PUBLIC model PRIVATE OpenMP::OpenMP_C Threads::Threads)
+add_library(model_cpu STATIC device.c fp8.c instruction_set.c scratch.c threads.c)
+target_link_libraries(model_cpu PUBLIC model PRIVATE Threads::Threads)
 
 # add_instruction_set(NAME SOURCES file... OPTIONS option...) compiles a copy of those files, as
 # model/cpu/instruction_set.h describes.

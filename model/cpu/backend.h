@@ -39,9 +39,12 @@ typedef struct {
     size_t scores, columns, partials, narrowed;
 } ScratchSizes;
 
+typedef struct ThreadPool ThreadPool;
+
 typedef struct {
     Device device;
     int threads;
+    ThreadPool *pool; /* NULL until memory is first reserved; the caller then works alone */
     TileKernel *tile_kernel;
     ScratchSizes sizes;
     float *partials;  /* [CPU_PARTS, a row of sums]; owns the memory that the next two point into */
@@ -53,14 +56,16 @@ static inline Cpu *cpu_of(Device *device) {
     return (Cpu *)device;
 }
 
-/* device.c */
+/* threads.c */
 
 typedef void CpuTask(const void *args, int index, const Scratch *scratch);
 
 /* Fails unless all threads can be started. */
-bool cpu_start_threads(const Cpu *cpu, Error *error);
+bool cpu_start_threads(Cpu *cpu, Error *error);
+void cpu_stop_threads(Cpu *cpu);
 
-/* Runs task(args, 0 .. count - 1) on all threads, handing out the lowest indexes first. */
+/* Runs task(args, 0 .. count - 1) on all threads, with denormal numbers taken as zero. The lowest
+ * indexes are handed out first. A device takes one call at a time. */
 void cpu_run(const Cpu *cpu, int count, CpuTask *task, const void *args);
 
 typedef struct {

@@ -5,8 +5,13 @@
 
 #include "model/device.h"
 
-/* `threads` = 0 takes OpenMP's default. Close the device with device_close(). */
+/* `threads` = 0 takes every core. Close the device with device_close(). */
 Device *cpu_open(int threads, Error *error);
+
+typedef void CpuWork(const void *args, size_t index);
+
+/* Runs work(args, 0 .. count - 1) on the device's threads, with denormal numbers taken as zero. */
+void cpu_for_each(Device *device, size_t count, CpuWork *work, const void *args);
 
 /* Whether GEMMs are faster in BF16 than in FP32. Any CPU can compute them. */
 bool cpu_favors_bf16(void);

@@ -1,12 +1,9 @@
-/* The CPU and its threads as a Device. All work is done on the call, so streams and events idle. */
-#include <omp.h>
-#include <pthread.h>
+/* The CPU as a Device. All work is done on the call, so streams and events idle. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/denormals.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/resources.h"
@@ -22,45 +19,9 @@ enum {
     SPARE_ADDRESSES = 32 << 20, /* for alignment, and for the heap to grow */
 };
 
-static void *do_nothing(void *argument) {
-    return argument;
-}
-
-/* OpenMP ends the process when it cannot have a thread, so as many are tried first. A thread keeps
- * its stack until it is joined. */
-bool cpu_start_threads(const Cpu *cpu, Error *error) {
-    pthread_t *trials = memory_allocate((size_t)cpu->threads, sizeof *trials, error);
-    if (!trials)
-        return false;
-    int count = 1;
-    while (count < cpu->threads && pthread_create(&trials[count], NULL, do_nothing, NULL) == 0)
-        count++;
-    for (int i = 1; i < count; i++)
-        pthread_join(trials[i], NULL);
-    free(trials);
-    if (count < cpu->threads)
-        return FAIL_SYSTEM(error,
-                           "out of memory or of processes after starting %d of %d threads. Raise "
-                           "the limits (ulimit -v, ulimit -u), or lower --threads.",
-                           count, cpu->threads);
-    cpu_run(cpu, 0, NULL, NULL);
-    return true;
-}
-
-void cpu_run(const Cpu *cpu, int count, CpuTask *task, const void *args) {
-#pragma omp parallel num_threads(cpu->threads)
-    {
-        DenormalMode mode = denormals_flush();
-        const Scratch *scratch = &cpu->scratch[omp_get_thread_num()];
-#pragma omp for schedule(dynamic) nowait
-        for (int index = 0; index < count; index++)
-            task(args, index, scratch);
-        denormals_restore(mode);
-    }
-}
-
 static void close_cpu(Device *device) {
     Cpu *cpu = cpu_of(device);
+    cpu_stop_threads(cpu);
     free(cpu->partials);
     free(cpu->scratch);
     free(cpu);
@@ -169,7 +130,7 @@ Device *cpu_open_with(int threads, int choice, Error *error) {
     int count = list_instruction_sets(sets);
     REQUIRE(choice < count);
     if (threads <= 0)
-        threads = MIN_OF(omp_get_max_threads(), (int)task_cores());
+        threads = (int)task_cores();
     Cpu *cpu = memory_allocate(1, sizeof *cpu, error);
     Scratch *scratch = memory_allocate((size_t)threads, sizeof *scratch, error);
     if (!cpu || !scratch) {
@@ -177,7 +138,6 @@ Device *cpu_open_with(int threads, int choice, Error *error) {
         free(scratch);
         return NULL;
     }
-    omp_set_num_threads(threads); /* for the optimizer's loops */
     cpu->threads = threads;
     cpu->tile_kernel = sets[choice].tile_kernel;
     cpu->scratch = scratch;

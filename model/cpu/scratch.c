@@ -61,7 +61,7 @@ size_t cpu_workspace_bytes(const Device *device, const ModelConfig *config, Batc
 bool cpu_reserve(Device *device, const ModelConfig *config, BatchLimits limits, ModelUse use,
                  Error *error) {
     Cpu *cpu = cpu_of(device);
-    if (!cpu->partials && !cpu_start_threads(cpu, error))
+    if (!cpu->pool && !cpu_start_threads(cpu, error))
         return false;
     size_t bytes = cpu_workspace_bytes(device, config, limits, use);
     char *memory = device->runtime->allocate(device, MEMORY_DEVICE, bytes, error);

@@ -2,15 +2,24 @@
 #include "optim/kernels.h"
 
 #include "base/numbers.h"
-#include "optim/cpu/for_each.h"
+#include "model/cpu/cpu.h"
+
+typedef struct {
+    float *sums;
+    const float *gradients;
+    bool restart;
+} AccumulateArgs;
+
+static void accumulate_block(const void *context, size_t block) {
+    AccumulateArgs args = *(const AccumulateArgs *)context;
+#pragma omp simd
+    for (size_t i = block * PARAMETER_BLOCK; i < (block + 1) * PARAMETER_BLOCK; i++)
+        args.sums[i] = args.restart ? args.gradients[i] : args.sums[i] + args.gradients[i];
+}
 
 static void accumulate(Device *device, float *sums, const void *gradients, size_t blocks,
                        bool restart) {
-    (void)device;
-    const float *values = gradients;
-#pragma omp parallel for simd
-    for (size_t i = 0; i < blocks * PARAMETER_BLOCK; i++)
-        sums[i] = restart ? values[i] : sums[i] + values[i];
+    cpu_for_each(device, blocks, accumulate_block, &(AccumulateArgs){sums, gradients, restart});
 }
 
 typedef struct {
@@ -35,8 +44,7 @@ static void measure_part(const void *context, size_t part) {
 }
 
 static void measure(Device *device, const UpdateRun *run, float *parts) {
-    (void)device;
-    for_each(NORM_PARTS, measure_part, &(MeasureArgs){run, parts});
+    cpu_for_each(device, NORM_PARTS, measure_part, &(MeasureArgs){run, parts});
 }
 
 static void decide(Device *device, const UpdateRecipe *recipe, const float *parts, int part_count,
@@ -127,9 +135,8 @@ static void adam_of_block(const void *context, size_t index) {
 }
 
 static void adam(Device *device, const UpdateRun *run) {
-    (void)device;
     if (!run->factors->skip)
-        for_each(run->blocks, adam_of_block, run);
+        cpu_for_each(device, run->blocks, adam_of_block, run);
 }
 
 /* Returns the weight's direction. */
@@ -159,9 +166,8 @@ static void lamb_moments_of_block(const void *context, size_t index) {
 }
 
 static void lamb_moments(Device *device, const UpdateRun *run) {
-    (void)device;
     if (!run->factors->skip)
-        for_each(run->blocks, lamb_moments_of_block, run);
+        cpu_for_each(device, run->blocks, lamb_moments_of_block, run);
 }
 
 static void lamb_norms(Device *device, const LambNorms *block_norms, const int32_t *first_blocks,
@@ -195,9 +201,8 @@ static void lamb_weights_of_block(const void *context, size_t index) {
 }
 
 static void lamb_weights(Device *device, const UpdateRun *run) {
-    (void)device;
     if (!run->factors->skip)
-        for_each(run->blocks, lamb_weights_of_block, run);
+        cpu_for_each(device, run->blocks, lamb_weights_of_block, run);
 }
 
 const OptimizerKernels *optimizer_cpu_kernels(void) {

@@ -1,6 +1,7 @@
 /* Threads take whole blocks, so results do not depend on how many there are. */
 #include "optim/rules/onebit.h"
-#include "optim/cpu/for_each.h"
+
+#include "model/cpu/cpu.h"
 
 static void clip_own(Device *device, const float *parts, int part_count, int ranks, float clip,
                      LossState *loss, float *gradient_factor) {
@@ -54,9 +55,8 @@ static void worker_block(const void *context, size_t block) {
 
 static void compress_own(Device *device, const UpdateRun *run, const float *gradient_factor,
                          Compression into) {
-    (void)device;
     if (!run->factors->skip)
-        for_each(run->blocks, worker_block, &(WorkerArgs){run, *gradient_factor, into});
+        cpu_for_each(device, run->blocks, worker_block, &(WorkerArgs){run, *gradient_factor, into});
 }
 
 typedef struct {
@@ -74,9 +74,8 @@ static void server_block(const void *context, size_t block) {
 }
 
 static void compress_mean(Device *device, const ServerRun *run, Compression into) {
-    (void)device;
     if (!run->factors->skip)
-        for_each(run->blocks, server_block, &(ServerArgs){run, into});
+        cpu_for_each(device, run->blocks, server_block, &(ServerArgs){run, into});
 }
 
 typedef struct {
@@ -107,9 +106,8 @@ static void update_block(const void *context, size_t block) {
 }
 
 static void update(Device *device, const UpdateRun *run, const Packet *packets) {
-    (void)device;
     if (!run->factors->skip)
-        for_each(run->blocks, update_block, &(UpdateArgs){run, packets});
+        cpu_for_each(device, run->blocks, update_block, &(UpdateArgs){run, packets});
 }
 
 const OnebitKernels *onebit_cpu_kernels(void) {

@@ -6,6 +6,7 @@ target_link_libraries(op_cases PUBLIC model)
 
 add_unit_test(cpu_ops SOURCES test_cpu_ops.c LIBRARIES op_cases model_cpu)
 add_unit_test(cpu_packing SOURCES test_cpu_packing.c LIBRARIES model_cpu)
+add_unit_test(cpu_threads SOURCES test_cpu_threads.c LIBRARIES model_cpu)
 add_unit_test(cpu_bf16 SOURCES test_cpu_bf16.c LIBRARIES op_cases model_cpu)
 add_unit_test(gpu_ops SOURCES test_gpu_ops.c LIBRARIES op_cases model_cpu model_cuda)
 add_unit_test(cpu_model SOURCES test_cpu_model.c tiny_model.c LIBRARIES op_cases model_cpu)

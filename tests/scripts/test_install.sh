@@ -52,7 +52,7 @@ test_the_deb_works_and_names_its_libraries() {
   expect_status 0 cpack --config "$build/CPackConfig.cmake" -G DEB -B "$PWD"
   expect_status 0 dpkg-deb --field bert-squad-*.deb Depends
   expect_output libcjson
-  expect_output libgomp
+  expect_output libutf8proc
   dpkg-deb --extract bert-squad-*.deb .
   expect_job usr
 }

@@ -93,7 +93,7 @@ static void take_output(const char *folder, const char *name, char *target, size
 Run toy_fail(const char *folder, const char *arguments, int status, const char *message_part) {
     char command[2048];
     snprintf(command, sizeof command,
-             "cd \"$TOY_FOLDER\" && CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 \"$TOY_PROGRAM\" "
+             "cd \"$TOY_FOLDER\" && CUDA_VISIBLE_DEVICES= \"$TOY_PROGRAM\" "
              "</dev/null >stdout 2>stderr %s",
              arguments);
     setenv("TOY_FOLDER", folder, true);

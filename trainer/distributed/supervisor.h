@@ -36,7 +36,7 @@ typedef struct {
 } SupervisorConfig;
 
 /* Returns when all of this process's ranks have ended, with the first failure of any rank. The
- * caller must have one thread, and must not have used CUDA or OpenMP. */
+ * caller must have one thread, and must not have used CUDA. */
 bool supervisor_run(const SupervisorConfig *config, Error *error);
 
 /* Decides, from what is known of the ranks, whether a job must stop and which rank is the cause. */

@@ -1,6 +1,6 @@
 /* All that a run reads, prepared on the host in two steps, between which its settings can be fitted
- * to the data. Loading uses neither CUDA nor OpenMP and leaves no thread behind, so the process may
- * fork afterwards. */
+ * to the data. Loading uses no device and leaves no thread behind, so the process may fork
+ * afterwards. */
 #ifndef TRAINER_LOADING_INPUTS_H
 #define TRAINER_LOADING_INPUTS_H
 

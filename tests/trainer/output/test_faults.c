@@ -244,7 +244,6 @@ static void a_resume(void **state) {
 int main(void) {
     if (!faults_are_possible())
         return TEST_SKIPPED;
-    setenv("OMP_NUM_THREADS", "1", true);
     if (access("/dev/shm", W_OK) == 0) /* On a disk, most of the time would go to its journal. */
         setenv("TMPDIR", "/dev/shm", true);
     const struct CMUnitTest tests[] = {
