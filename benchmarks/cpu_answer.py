@@ -9,6 +9,7 @@ On a machine that has other work, run `one --cpu_time` under `taskset -c 0`.
 """
 
 import argparse
+import hashlib
 import json
 import random
 import statistics
@@ -43,7 +44,10 @@ def predict_command(args: argparse.Namespace, precision: str) -> list[str]:
 
 
 def open_peers(args: argparse.Namespace, precision: str, questions: list[Question]) -> list[Peer]:
-    target = args.export_dir / args.model.name
+    digest = hashlib.sha256()  # A model that is trained again needs new exports.
+    for name in ("config.json", "model.safetensors"):
+        digest.update((args.model / name).read_bytes())
+    target = args.export_dir / digest.hexdigest()[:16]
     engines = [open_(args.model, target, precision, questions) for open_ in ENGINES.values()]
     return [Peer(args.model, engine, args.may_decline) for engine in engines]
 

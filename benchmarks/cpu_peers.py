@@ -16,16 +16,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from batches import MAX_LENGTH, MAX_QUESTION_LENGTH, STRIDE
-from onnxruntime.quantization import quantize_dynamic
-from onnxruntime.transformers.optimizer import optimize_model
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
-os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # Importing it would send a report.
+# Both peers would send reports to their makers, from the moment that they are imported.
+os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1")
 import nncf
+import onnxruntime
 import openvino
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.optimizer import optimize_model
 
 MAX_ANSWER_LENGTH = 30
 CALIBRATION_QUESTIONS = 100

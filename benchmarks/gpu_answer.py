@@ -12,29 +12,37 @@ import json
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from batches import MAX_QUESTION_LENGTH, STRIDE
 from harness import Stream, add_program, flags, flat_questions, print_table
-from tokenizers import Tokenizer
 from torch_step import MAX_LEN, PackedLayer, capture
+from transformers import AutoConfig, AutoTokenizer
 
-STRIDE, LONGEST_QUESTION, SPECIAL_TOKENS = 128, 64, 3
 BATCH_TOKENS, BATCH_WINDOWS, ROUNDS, SINGLE_QUESTIONS = 16384, 160, 3, 500
 
 
-def our_row(args: argparse.Namespace, precision: str) -> list[str]:
+def our_row(args: argparse.Namespace, precision: str, windows: int) -> list[str]:
     command = [args.program, "predict", precision]
     command += flags(gpus=1, model_file=args.model / "model.safetensors")
+    command += flags(
+        max_seq_length=MAX_LEN, doc_stride=STRIDE, max_query_length=MAX_QUESTION_LENGTH
+    )
     with tempfile.TemporaryDirectory() as folder:
         files = flags(predict_file=args.predict_file, output_dir=folder)
-        done = subprocess.run([*command, *files], check=True, capture_output=True, text=True)
-    rate = re.findall(r"\((\d+) a second\)", done.stderr)[0]
+        done = subprocess.run([*command, *files], capture_output=True, text=True)
+    rates = re.findall(rf" {windows} windows in .*\((\d+) a second\)", done.stderr)
+    if done.returncode != 0 or not rates:
+        sys.exit(f"{done.stderr}\nbert-squad did not answer the peer's {windows} windows.")
     f1 = json.loads(done.stdout)["f1"]
-    return [f"bert-squad {precision}", rate, f"{f1:.2f}", f"{latency(command, args):.2f}"]
+    row = [f"bert-squad {precision}", rates[0], f"{f1:.2f}", f"{latency(command, args):.2f}"]
+    print(*row, file=sys.stderr)  # in case the peer fails
+    return row
 
 
 def latency(command: list[str], args: argparse.Namespace) -> float:
@@ -50,15 +58,18 @@ def latency(command: list[str], args: argparse.Namespace) -> float:
 
 
 def window_lengths(args: argparse.Namespace) -> list[int]:
-    tokenizer = Tokenizer.from_file(str(args.model / "tokenizer.json"))
+    tokenizer = AutoTokenizer.from_pretrained(args.model)
     questions = flat_questions(args.predict_file)
     asked, contexts = (
-        tokenizer.encode_batch([one[key] for one in questions], add_special_tokens=False)
-        for key in ("question", "context")
+        tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        for texts in (
+            [one["question"].strip() for one in questions],
+            [one["context"] for one in questions],
+        )
     )
-    lengths = []
+    special, lengths = tokenizer.num_special_tokens_to_add(pair=True), []
     for question, context in zip(asked, contexts, strict=True):
-        head = min(len(question), LONGEST_QUESTION) + SPECIAL_TOKENS
+        head = min(len(question), MAX_QUESTION_LENGTH) + special
         starts = range(0, max(head + len(context) - MAX_LEN, 0) + STRIDE, STRIDE)
         lengths += [min(head + len(context) - start, MAX_LEN) for start in starts]
     return lengths
@@ -82,13 +93,12 @@ def after_attention(layer: PackedLayer, x: torch.Tensor, mixed: torch.Tensor) ->
 
 
 @torch.no_grad()
-def peer_row(args: argparse.Namespace) -> list[str]:
-    config = json.loads((args.model / "config.json").read_text())
-    hidden, heads = config["hidden_size"], config["num_attention_heads"]
+def peer_row(model: Path, lengths: list[int]) -> list[str]:
+    config = AutoConfig.from_pretrained(model)
+    hidden, heads = config.hidden_size, config.num_attention_heads
     with torch.device("cuda"):
-        layers = [PackedLayer(hidden, heads).half() for _ in range(config["num_hidden_layers"])]
+        layers = [PackedLayer(hidden, heads).half() for _ in range(config.num_hidden_layers)]
         embedded = torch.randn(BATCH_TOKENS, hidden).half()
-    lengths = window_lengths(args)
     batches = batch_offsets(lengths)
     offsets = batches[0].clone()
 
@@ -118,7 +128,9 @@ def main() -> None:
     parser.add_argument("--predict_file", type=Path, required=True, help="SQuAD's dev-v1.1.json")
     add_program(parser)
     args = parser.parse_args()
-    rows = [our_row(args, "--fp16"), our_row(args, "--fp8"), peer_row(args)]
+    lengths = window_lengths(args)
+    rows = [our_row(args, precision, len(lengths)) for precision in ("--fp16", "--fp8")]
+    rows.append(peer_row(args.model, lengths))
     print_table(["Program", "Windows a second", "F1", "Latency, ms"], rows)
 
 
