@@ -1,4 +1,4 @@
-/* A classifier's labels and pooling, in the keys of transformers. */
+/* A classifier's labels, in the keys of transformers. */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -6,7 +6,6 @@
 #include "model/checkpoint/family.h"
 
 static const char SINGLE_LABEL[] = "single_label_classification";
-static const char *const POOLINGS[] = {"cls", "mean"};
 
 typedef struct {
     char text[16];
@@ -48,14 +47,6 @@ static char **copy_names(const char *const *names, int count, Error *error) {
     return copies;
 }
 
-static bool read_pooling(const char *path, const cJSON *root, ConfigFile *config, Error *error) {
-    const char *key = config->family->pooling_key;
-    const cJSON *pooling = key ? json_given(root, key) : NULL;
-    config->model.classifier.pools_mean = is_string(pooling, POOLINGS[true]);
-    return !pooling || is_string(pooling, POOLINGS[true]) || is_string(pooling, POOLINGS[false]) ||
-           FAIL_INPUT(error, "%s: \"%s\" is unknown. Make it \"cls\" or \"mean\".", path, key);
-}
-
 bool classifier_read(const char *path, const cJSON *root, ConfigFile *config,
                      Checkpoint *checkpoint, Error *error) {
     const char *names[MOST_LABELS] = {"LABEL_0", "LABEL_1"}; /* which transformers does not save */
@@ -65,8 +56,6 @@ bool classifier_read(const char *path, const cJSON *root, ConfigFile *config,
     config->other_task = classifier_saved_head(root) != HEAD_CLASS || count < 2 ||
                          count > MOST_LABELS || (problem && !is_string(problem, SINGLE_LABEL));
     config->model.classifier.labels = config->other_task ? 2 : count;
-    if (!read_pooling(path, root, config, error))
-        return false;
     if (config->other_task)
         return true;
     for (int i = 0; listed && i < count; i++) {
@@ -83,11 +72,9 @@ bool classifier_read(const char *path, const cJSON *root, ConfigFile *config,
 
 bool classifier_write(cJSON *root, const Checkpoint *checkpoint) {
     ClassifierConfig classifier = checkpoint->table.config.classifier;
-    const char *key = checkpoint->family->pooling_key;
     cJSON *names = cJSON_AddObjectToObject(root, "id2label");
     cJSON *numbers = cJSON_AddObjectToObject(root, "label2id");
-    bool ok = cJSON_AddStringToObject(root, "problem_type", SINGLE_LABEL) &&
-              (!key || cJSON_AddStringToObject(root, key, POOLINGS[classifier.pools_mean]));
+    bool ok = cJSON_AddStringToObject(root, "problem_type", SINGLE_LABEL);
     for (int i = 0; ok && i < classifier.labels; i++) {
         const char *name = checkpoint->labels[i];
         ok = cJSON_AddStringToObject(names, key_of(i).text, name) &&

@@ -33,6 +33,7 @@ typedef enum {
     ECHO,       /* such a float that is only written */
     BASE,       /* a float from 1 */
     ACTIVATION, /* a name in ACTIVATIONS */
+    POOLING,    /* a name in POOLINGS */
     BIASES,     /* true takes `roles` out of a set */
 } FieldKind;
 
@@ -66,6 +67,7 @@ static const Field MODEL_FIELDS[CONFIG_COUNT] = {
     [CONFIG_EMBEDDING_WIDTH] = FIELD(model.narrow_embeddings, COUNT, 1 << 15),
     [CONFIG_ACTIVATION] = FIELD(model.gelu, ACTIVATION),
     [CONFIG_HEAD_ACTIVATION] = FIELD(model.head_gelu, ACTIVATION),
+    [CONFIG_POOLING] = FIELD(model.classifier.pools_mean, POOLING),
     [CONFIG_PADDING_TOKEN] = FIELD(model.after_padding_id, ID, MOST_WORDS),
     [CONFIG_GLOBAL_EVERY] = FIELD(model.global_every, COUNT, 1 << 12),
     [CONFIG_LOCAL_WINDOW] = FIELD(model.local_window, WINDOW, 1 << 21),
@@ -101,12 +103,16 @@ static const struct {
     {"gelu_python_tanh", GELU_TANH},
 };
 
+static const char *const POOLINGS[] = {[false] = "cls", [true] = "mean"};
+
 static bool store(ConfigFile *config, const Field *field, double value) {
     void *target = (char *)config + field->offset;
     if (field->kind == FRACTION || field->kind == BASE)
         *(float *)target = (float)value;
     else if (field->kind == BIASES)
         *(unsigned *)target &= value ? ~field->roles : ~0U;
+    else if (field->kind == POOLING)
+        *(bool *)target = value != 0;
     else if (field->kind != ECHO)
         *(int *)target = (int)value + (field->kind == ID);
     return true;
@@ -147,6 +153,12 @@ static bool read_field(const char *path, const cJSON *object, const char *key, c
             if (strcmp(string_of(item), ACTIVATIONS[i].name) == 0)
                 return store(config, field, ACTIVATIONS[i].gelu);
         return reject(path, item, "Use a model with GELU (\"gelu\" or \"gelu_new\").", error);
+    }
+    if (field->kind == POOLING) {
+        bool mean = strcmp(string_of(item), POOLINGS[true]) == 0;
+        return strcmp(string_of(item), POOLINGS[mean]) == 0
+                   ? store(config, field, mean)
+                   : reject(path, item, "Make it \"cls\" or \"mean\".", error);
     }
     if (field->kind == BIASES)
         return cJSON_IsBool(item) ? store(config, field, cJSON_IsTrue(item))
@@ -399,6 +411,8 @@ static bool add_field(cJSON *object, const char *key, const Field *field,
         return add_float(object, key, *(const float *)source);
     if (field->kind == BIASES)
         return cJSON_AddBoolToObject(object, key, !(*(const unsigned *)source & field->roles));
+    if (field->kind == POOLING)
+        return cJSON_AddStringToObject(object, key, POOLINGS[*(const bool *)source]);
     int value = *(const int *)source;
     if (field->kind == ACTIVATION)
         return cJSON_AddStringToObject(object, key, ACTIVATIONS[value].name);

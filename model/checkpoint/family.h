@@ -28,6 +28,7 @@ typedef enum {
     CONFIG_EMBEDDING_WIDTH, /* 0 stands for the hidden size */
     CONFIG_ACTIVATION,      /* a Gelu */
     CONFIG_HEAD_ACTIVATION,
+    CONFIG_POOLING,       /* a classifier's, which other heads save again */
     CONFIG_PADDING_TOKEN, /* a token's id, which is only saved again */
     CONFIG_GLOBAL_EVERY,
     CONFIG_LOCAL_WINDOW,
@@ -77,7 +78,6 @@ typedef struct Family {
     ConfigKey keys[CONFIG_COUNT];
     const char *classifier[2]; /* its names for ROLE_HEAD_DENSE and ROLE_HEAD, with any prefix */
     const char *masked[3];     /* likewise in HEAD_MLM, with ROLE_HEAD_NORM between them */
-    const char *pooling_key;   /* if a config can choose between the first token and the mean */
 
     /* The first row's renamings hold for every file. Another row's come before those, in a file
      * whose encoder has one of its marks in a name. */

@@ -231,6 +231,19 @@ static void both_versions_of_modernberts_keys_are_read_and_saved(void **state) {
     }
 }
 
+static void the_pooling_survives_another_head(void **state) {
+    Error error = {0};
+    TestPath path;
+    CheckpointRequest request = modern_request(*state, &path, "'classifier_pooling': 'mean'");
+    Checkpoint checkpoint;
+    assert_ok(checkpoint_open(&checkpoint, &request, &error) &&
+                  checkpoint_save_config(&checkpoint, *state, &error),
+              &error);
+    checkpoint_close(&checkpoint);
+    request.head = HEAD_CLASS;
+    assert_true(config_of(request).classifier.pools_mean);
+}
+
 static void a_modernbert_that_would_compute_something_else_is_refused(void **state) {
     static const char *const FAULTS[][2] = {
         {"'layer_types': [" ONE_IN_THREE "]", "a type for each layer"},
@@ -241,6 +254,7 @@ static void a_modernbert_that_would_compute_something_else_is_refused(void **sta
         {"'rope_parameters': {'rope_theta': 5}", "one for each type of layer"},
         {"'global_rope_theta': 0", "at least 1"},
         {"'local_attention': 1", "from 2 to"},
+        {"'classifier_pooling': 'max'", "\"cls\" or \"mean\""},
         {"'mlp_bias': 'yes'", "true or false"},
         {"'classifier_activation': 'silu'", "Use a model with GELU"},
     };
@@ -305,6 +319,7 @@ int main(void) {
         scratch_test(roberta_counts_positions_from_its_padding),
         scratch_test(the_padding_that_a_release_lost_is_restored),
         scratch_test(both_versions_of_modernberts_keys_are_read_and_saved),
+        scratch_test(the_pooling_survives_another_head),
         scratch_test(a_modernbert_that_would_compute_something_else_is_refused),
         scratch_test(modernberts_head_is_kept_as_far_as_it_is_ours),
         scratch_test(foreign_tensors_are_named_by_their_config),
