@@ -213,9 +213,12 @@ static bool read_architecture(const char *path, const cJSON *root, const Family 
     bool rotary = *family_key(*claimed, CONFIG_ROTARY_BASE).name; /* whatever that key says */
     if (item && !rotary && strcmp(string_of(item), "absolute") != 0)
         return reject(path, item, "Use a model with absolute positions.", error);
-    item = json_given(root, "is_decoder");
-    if (item && !cJSON_IsFalse(item))
-        return reject(path, item, "Use an encoder, whose attention looks both ways.", error);
+    static const char *const ONE_WAY_KEYS[] = {"is_decoder", "is_causal"};
+    for (size_t i = 0; i < COUNT_OF(ONE_WAY_KEYS); i++) {
+        item = json_given(root, ONE_WAY_KEYS[i]);
+        if (item && !cJSON_IsFalse(item))
+            return reject(path, item, "Use an encoder, whose attention looks both ways.", error);
+    }
     return true;
 }
 
@@ -239,6 +242,14 @@ static bool read_layer_types(const char *path, const cJSON *types, ModelConfig *
                         "Use a model that lists a type for each layer: \"full_attention\" for the "
                         "first of every so many, and \"sliding_attention\" for the rest.",
                         error);
+}
+
+/* transformers 5 obeys this second key for the reach, and version 4 does not. */
+static bool check_reach(const char *path, const cJSON *reach, const ModelConfig *model,
+                        Error *error) {
+    int half = model->local_window / 2;
+    return !reach || cJSON_GetNumberValue(reach) == half ||
+           reject(path, reach, "Make \"local_attention\" twice that, or remove it.", error);
 }
 
 static bool check_unscaled(const char *path, const cJSON *rotation, Error *error) {
@@ -271,6 +282,7 @@ static bool read_rotation(const char *path, const cJSON *root, ConfigFile *confi
                           path, head_size, MOST_ROTARY_HEAD_SIZE,
                           family_key(config->family, CONFIG_HEADS).name);
     return check_unscaled(path, json_given(root, "rope_scaling"), error) &&
+           check_reach(path, json_given(root, "sliding_window"), model, error) &&
            read_layer_types(path, json_given(root, "layer_types"), model, error);
 }
 

@@ -202,7 +202,8 @@ static void both_versions_of_modernberts_keys_are_read_and_saved(void **state) {
         int period, reach;
         float global, local;
     } CONFIGS[] = {
-        {"'position_embedding_type': 'sans_pos'", 3, 64, 160000, 10000},
+        {"'position_embedding_type': 'sans_pos', 'is_causal': false, 'sliding_window': 64", 3, 64,
+         160000, 10000},
         {"'global_attn_every_n_layers': 2, 'local_attention': 33, 'global_rope_theta': 500, "
          "'local_rope_theta': null",
          2, 16, 500, 500},
@@ -255,6 +256,8 @@ static void a_modernbert_that_would_compute_something_else_is_refused(void **sta
         {"'global_rope_theta': 0", "at least 1"},
         {"'local_attention': 1", "from 2 to"},
         {"'classifier_pooling': 'max'", "\"cls\" or \"mean\""},
+        {"'sliding_window': 16", "twice that"},
+        {"'is_causal': true", "Use an encoder"},
         {"'mlp_bias': 'yes'", "true or false"},
         {"'classifier_activation': 'silu'", "Use a model with GELU"},
     };
