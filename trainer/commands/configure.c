@@ -9,8 +9,8 @@ DeviceRequest configure_placement(const Options *options) {
     return (DeviceRequest){gpus, options->cpu_ranks, options->share_gpu};
 }
 
-DeviceSettings configure_device(const Options *options, const ModelConfig *model) {
-    bool needs_range = model->outgrows_fp16 && options->precision == PRECISION_FP16 &&
+DeviceSettings configure_device(const Options *options, const Inputs *inputs) {
+    bool needs_range = inputs_outgrowing_fp16(inputs) && options->precision == PRECISION_FP16 &&
                        !options_chosen(options, &options->precision);
     return (DeviceSettings){options->threads,
                             needs_range ? PRECISION_BF16 : (Precision)options->precision,

@@ -20,7 +20,7 @@ static bool load_inputs(void *context, Error *error) {
 }
 
 static DeviceSettings device_settings(const Loaded *loaded) {
-    return configure_device(&loaded->options, &loaded->inputs.checkpoint.table.config);
+    return configure_device(&loaded->options, &loaded->inputs);
 }
 
 /* BF16 where that is faster. A resumed run goes on as it began, whatever the CPU. */
@@ -43,8 +43,8 @@ static Precision choose_cpu_precision(const Loaded *loaded) {
 static bool call_main(Startup *startup, const ProcessGroup *group, Error *error) {
     if (group->device->kind == DEVICE_CPU)
         group->device->gemm_precision = choose_cpu_precision(&startup->loaded);
-    const Checkpoint *model = &startup->loaded.inputs.checkpoint;
-    if (group->device->precision == PRECISION_FP16 && model->table.config.outgrows_fp16)
+    const Checkpoint *model = inputs_outgrowing_fp16(&startup->loaded.inputs);
+    if (group->device->precision == PRECISION_FP16 && model)
         note("%s's activations come close to FP16's largest value, and may overflow it. --bf16 "
              "is as fast, and has room for them.",
              checkpoint_family_name(model));

@@ -54,7 +54,7 @@ bool job_run(const Options *options, RankMain *rank_main, Error *error);
 /* The first needs only the flags. The rest are for after deepspeed_apply(), which needs its result.
  */
 DeviceRequest configure_placement(const Options *options);
-DeviceSettings configure_device(const Options *options, const ModelConfig *model);
+DeviceSettings configure_device(const Options *options, const Inputs *inputs);
 MemoryLimits configure_memory(const Options *options);
 PredictionSettings configure_prediction(const Options *options);
 TokenizerRequest configure_tokenizer(const Options *options);

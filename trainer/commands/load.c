@@ -1,6 +1,5 @@
 #include "trainer/commands/job.h"
 
-#include "base/numbers.h"
 #include "trainer/settings/fit.h"
 #include "trainer/settings/recipe.h"
 
@@ -38,7 +37,8 @@ static bool open_for_task(Checkpoint *checkpoint, Options *options, Error *error
            checkpoint_open(checkpoint, &request, error);
 }
 
-static bool open_model(Checkpoint *checkpoint, Options *options, Error *error) {
+static bool open_model(Inputs *inputs, Options *options, Error *error) {
+    Checkpoint *checkpoint = &inputs->checkpoint;
     if (!open_for_task(checkpoint, options, error))
         return false;
     const TaskSpec *task = tasks_find(&checkpoint->table.config);
@@ -68,7 +68,9 @@ static bool open_model(Checkpoint *checkpoint, Options *options, Error *error) {
         config->hidden_dropout = config->attention_dropout = (float)options->dropout;
     if (options->deepspeed_transformer_kernel)
         config->gelu = GELU_TANH;
-    return fit_to_model(options, checkpoint, error);
+    return (!options->teacher_file ||
+            teacher_open(&inputs->teacher, options->teacher_file, error)) &&
+           fit_to_model(options, checkpoint, inputs_longest_window(inputs), error);
 }
 
 /* The batch of each rank, where another number of ranks would give another global batch; else 0. */
@@ -174,15 +176,9 @@ static bool find_earlier_start(Loaded *loaded, int ranks, Error *error) {
     return true;
 }
 
-static int most_positions(const Inputs *inputs) {
-    int own = model_longest_window(&inputs->checkpoint.table.config);
-    const Checkpoint *teacher = &inputs->teacher.checkpoint;
-    return teacher->file ? MIN_OF(own, model_longest_window(&teacher->table.config)) : own;
-}
-
 /* Windows that slide are fitted to the data, and so is an epoch's choice of them. */
 static bool fit_and_tile(Options *options, Inputs *inputs, Error *error) {
-    fit_to_texts(options, &inputs->shape, most_positions(inputs));
+    fit_to_texts(options, &inputs->shape, inputs_longest_window(inputs));
     if (!fit_abstaining(options, inputs, error) ||
         !inputs_tile(inputs, configure_corpus(options), error))
         return false;
@@ -207,7 +203,7 @@ static bool tile_for_training(Loaded *loaded, int ranks, Error *error) {
 
 bool load_model(Loaded *loaded, Error *error) {
     return check_options(&loaded->options, error) &&
-           open_model(&loaded->inputs.checkpoint, &loaded->options, error);
+           open_model(&loaded->inputs, &loaded->options, error);
 }
 
 bool load_job(Loaded *loaded, int ranks, Error *error) {

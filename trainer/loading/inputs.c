@@ -188,8 +188,8 @@ bool inputs_read(Inputs *inputs, const InputRequest *request, Error *error) {
         return false;
     inputs->checkpoint.tokenizer_hash = tokenizer_hash(&inputs->tokenizer);
     if (request->teacher_file &&
-        !teacher_open(&inputs->teacher, request->teacher_file, &inputs->tokenizer, vocabulary->text,
-                      request->windows.max_length, error))
+        !teacher_check(&inputs->teacher, request->teacher_file, &inputs->tokenizer,
+                       vocabulary->text, request->windows.max_length, error))
         return false;
 
     WeightReading reading = {inputs, request};

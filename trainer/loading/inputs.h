@@ -37,10 +37,13 @@ typedef struct {
     PairTemplate pair; /* the student's but for token types, which only one of them may have */
 } Teacher;
 
+/* Quick, as it only opens the checkpoint. */
+bool teacher_open(Teacher *teacher, const char *model_file, Error *error);
+
 /* Fails unless it has an answer head, room for windows of `window_length` tokens, and beside it
- * the files of a tokenizer like the student's. Call teacher_free() also on failure. */
-bool teacher_open(Teacher *teacher, const char *model_file, const Tokenizer *tokenizer,
-                  const char *vocabulary_file, int window_length, Error *error);
+ * the files of a tokenizer like the student's. Sets its `pair`. */
+bool teacher_check(Teacher *teacher, const char *model_file, const Tokenizer *tokenizer,
+                   const char *vocabulary_file, int window_length, Error *error);
 void teacher_free(Teacher *teacher);
 
 typedef struct {
@@ -64,6 +67,22 @@ static inline const TaskSpec *inputs_task(const Inputs *inputs) {
     return tasks_find(&inputs->checkpoint.table.config);
 }
 
+/* A teacher reads the student's windows, in the student's precision. */
+
+static inline int inputs_longest_window(const Inputs *inputs) {
+    int own = model_longest_window(&inputs->checkpoint.table.config);
+    const Checkpoint *teacher = &inputs->teacher.checkpoint;
+    return teacher->file ? MIN_OF(own, model_longest_window(&teacher->table.config)) : own;
+}
+
+/* The model or the teacher, if either does; else NULL. */
+static inline const Checkpoint *inputs_outgrowing_fp16(const Inputs *inputs) {
+    const Checkpoint *model = inputs->checkpoint.table.config.outgrows_fp16
+                                  ? &inputs->checkpoint
+                                  : &inputs->teacher.checkpoint;
+    return model->table.config.outgrows_fp16 ? model : NULL;
+}
+
 static inline Classes inputs_classes(const Inputs *inputs) {
     const Checkpoint *model = &inputs->checkpoint;
     return (Classes){(const char *const *)model->labels,
@@ -83,8 +102,8 @@ typedef struct {
     uint64_t seed;                                /* of new weights, and of what is held out */
 } InputRequest;
 
-/* Reads and tokenizes the rest of `inputs`, whose checkpoint is open. Whether or not it succeeds,
- * release them with inputs_free(). */
+/* Reads and tokenizes the rest of `inputs`, whose checkpoint and teacher are open. Whether or not
+ * it succeeds, release them with inputs_free(). */
 bool inputs_read(Inputs *inputs, const InputRequest *request, Error *error);
 
 /* Makes the windows, and joins the sources. */

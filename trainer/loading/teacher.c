@@ -61,18 +61,20 @@ static bool check_tokenizer(Teacher *teacher, const char *model_file, const Toke
                       model_file, own_file.text, vocabulary_file, difference);
 }
 
-bool teacher_open(Teacher *teacher, const char *model_file, const Tokenizer *tokenizer,
-                  const char *vocabulary_file, int window_length, Error *error) {
-    *teacher = (Teacher){0};
-    Checkpoint *checkpoint = &teacher->checkpoint;
+bool teacher_open(Teacher *teacher, const char *model_file, Error *error) {
     if (strcmp(model_file, "0") == 0)
         return FAIL_INPUT(error, "--teacher_file is 0, but random weights teach nothing. Name a "
                                  "fine-tuned model.");
-    if (!checkpoint_open(checkpoint, &(CheckpointRequest){.model_file = model_file}, error) ||
-        !check_tokenizer(teacher, model_file, tokenizer, vocabulary_file, error))
+    return checkpoint_open(&teacher->checkpoint, &(CheckpointRequest){.model_file = model_file},
+                           error);
+}
+
+bool teacher_check(Teacher *teacher, const char *model_file, const Tokenizer *tokenizer,
+                   const char *vocabulary_file, int window_length, Error *error) {
+    if (!check_tokenizer(teacher, model_file, tokenizer, vocabulary_file, error))
         return false;
-    const ModelConfig *config = &checkpoint->table.config;
-    if (!checkpoint->has_head)
+    const ModelConfig *config = &teacher->checkpoint.table.config;
+    if (!teacher->checkpoint.has_head)
         return FAIL_INPUT(error,
                           "%s: has no answer head, so it has nothing to teach. Fine-tune it first "
                           "with bert-squad train.",

@@ -43,7 +43,8 @@ static void take_over(Options *options, void *field, double saved) {
 /* For a model that is made for whole documents, whose window is no longer the one it had. */
 static void follow_window(Options *options) {
     int length = options->max_seq_length;
-    int overlap = length / OVERLAP_PARTS;
+    int answer_room = MIN_OF(options->max_answer_length + QUESTION_ROOM, length / 2);
+    int overlap = MAX_OF(length / OVERLAP_PARTS, answer_room);
     int third = length / 3;
     if (length > PASSAGE_POSITIONS)
         options_fit(options, &options->doc_stride, length - overlap,
@@ -76,7 +77,7 @@ static bool fit_without_spans(Options *options, const Checkpoint *checkpoint, Er
     return check_window(options, positions, error);
 }
 
-bool fit_to_model(Options *options, const Checkpoint *checkpoint, Error *error) {
+bool fit_to_model(Options *options, const Checkpoint *checkpoint, int longest, Error *error) {
     if (!tasks_find(&checkpoint->table.config)->finds_spans)
         return fit_without_spans(options, checkpoint, error);
     /* What was saved for another task is no advice. */
@@ -90,13 +91,15 @@ bool fit_to_model(Options *options, const Checkpoint *checkpoint, Error *error) 
     take_over(options, &options->null_score_diff_threshold, saved->null_threshold);
 
     int positions = model_longest_window(&checkpoint->table.config);
-    if (options->max_seq_length > positions)
-        options_fit(options, &options->max_seq_length, positions,
-                    "the model has no more positions");
+    if (options->max_seq_length > longest)
+        options_fit(options, &options->max_seq_length, longest,
+                    longest < positions ? "the teacher has no more positions"
+                                        : "the model has no more positions");
     if (!check_window(options, positions, error))
         return false;
-    if (positions > PASSAGE_POSITIONS && options_chosen(options, &options->max_seq_length) &&
-        options->max_seq_length != saved->max_seq_length)
+    bool moved = options->max_seq_length != saved->max_seq_length &&
+                 (saved->max_seq_length > 0 || options_chosen(options, &options->max_seq_length));
+    if (moved && positions > PASSAGE_POSITIONS)
         follow_window(options);
     if (checkpoint->has_head && saved->max_answer_length == 0)
         options_fit(options, &options->max_answer_length, options->max_seq_length,
@@ -105,6 +108,8 @@ bool fit_to_model(Options *options, const Checkpoint *checkpoint, Error *error) 
     if (checkpoint->has_head && saved->max_query_length == 0)
         options_fit(options, &options->max_query_length, half_window,
                     "the model saved no limit, so half a window");
+    else if (moved && saved->max_query_length > half_window)
+        options_fit(options, &options->max_query_length, half_window, "that is half a window");
 
     if (options_chosen(options, &options->null_score_diff_threshold))
         return !options->always_answer ||
@@ -200,8 +205,7 @@ static void fit_rate(Options *options, const Inputs *inputs) {
                     "the data is small, and this rate suits the model's width");
 }
 
-/* Returns whether the windows are so long that a rank takes fewer than small data would leave it.
- */
+/* Returns whether the windows are so long that a rank takes fewer than LEAST_BATCH. */
 static bool shrink_batch(Options *options, const WindowSet *windows, int ranks) {
     if (options->max_seq_length <= PASSAGE_POSITIONS)
         return false;
@@ -240,8 +244,7 @@ void fit_steps(Options *options, const Inputs *inputs, int ranks) {
                     "the windows are long, and that gives enough steps");
 }
 
-/* A model that gives no answers is only a start for another task, to which its window is no advice.
- */
+/* A model that gives no answers saves no window, which would be no advice to the next task. */
 void fit_save_settings(AnswerSettings *saved, const Options *options, const TaskSpec *task) {
     saved->texts = task->data == DATASET_CLASSES ? saved->texts : 0;
     if (!task->finds_spans) {

@@ -11,8 +11,9 @@
 /* Whether the model is fine-tuned, and was not saved as always answering. */
 bool fit_model_may_abstain(const Checkpoint *checkpoint);
 
-/* Takes over what the model saved. Fails if the user has chosen what cannot be. */
-bool fit_to_model(Options *options, const Checkpoint *checkpoint, Error *error);
+/* Takes over what the model saved, for windows of at most `longest` tokens. Fails if the user has
+ * chosen what cannot be. */
+bool fit_to_model(Options *options, const Checkpoint *checkpoint, int longest, Error *error);
 
 /* Lengths, for texts that are tokenized, and windows of at most `positions` tokens. */
 void fit_to_texts(Options *options, const DataShape *shape, int positions);

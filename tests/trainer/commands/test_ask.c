@@ -306,6 +306,8 @@ static void a_question_that_fills_its_window_is_that_lines_error(void **state) {
                "{\"question\":\"who who who who who who\",\"context\":\"red cat\"}\n{" FIELDS
                "}\n");
     Run run = toy_run(*state, ASK "--stream --max_seq_length 9 <in.jsonl");
+    assert_null(strstr(run.out, "error")); /* The saved limit has followed the window. */
+    run = toy_run(*state, ASK "--stream --max_seq_length 9 --max_query_length 8 <in.jsonl");
     assert_contains(run.out, "{\"line\":1,\"error\":");
     assert_contains(run.out, "lower --max_query_length.\"}\n{\"answer\":");
 }

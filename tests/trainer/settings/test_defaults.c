@@ -55,15 +55,19 @@ static void write_long_config(const char *folder) {
                  "'num_attention_heads': 1, 'intermediate_size': 8}");
 }
 
+static void write_modernbert_config(const char *folder) {
+    write_quoted(folder, "config.json",
+                 "{'model_type': 'modernbert', 'vocab_size': 20, 'hidden_size': 4, "
+                 "'num_hidden_layers': 1, 'num_attention_heads': 1, 'intermediate_size': 4, "
+                 "'max_position_embeddings': 4096}");
+}
+
 #define TRAIN_ON(file)                                                                             \
     "train --gpus 0 --model_file 0 --model_config config.json --max_steps 1 "                      \
     "--overwrite_output_dir --output_dir out --train_file " file " "
 
 static void a_long_models_window_grows_and_its_batch_shrinks(void **state) {
-    write_quoted(*state, "config.json",
-                 "{'model_type': 'modernbert', 'vocab_size': 20, 'hidden_size': 4, "
-                 "'num_hidden_layers': 1, 'num_attention_heads': 1, 'intermediate_size': 4, "
-                 "'max_position_embeddings': 4096}");
+    write_modernbert_config(*state);
     write_rows(*state, "short.jsonl", 4, 100, 1);
     toy_run(*state, TRAIN_ON("short.jsonl"));
     assert_near(setting(*state, "max_seq_length"), 384, 0);
@@ -88,20 +92,44 @@ static void a_long_models_window_grows_and_its_batch_shrinks(void **state) {
     assert_near(toy_number_in_file(*state, "again/run.json", "settings", "num_train_epochs"), 2, 0);
 }
 
-static Precision precision_for(bool outgrows_fp16, char **argv, int argc) {
+static Precision precision_for(bool model_outgrows, bool teacher_outgrows, char **argv, int argc) {
     Options options;
     Error error = {0};
-    assert_ok(options_parse(&options, argc, argv, &error), &error);
-    return configure_device(&options, &(ModelConfig){.outgrows_fp16 = outgrows_fp16}).precision;
+    assert_ok(options_parse(&options, argc, argv, &error) && deepspeed_apply(&options, 1, &error),
+              &error);
+    Inputs inputs = {.checkpoint.table.config.outgrows_fp16 = model_outgrows,
+                     .teacher.checkpoint.table.config.outgrows_fp16 = teacher_outgrows};
+    return configure_device(&options, &inputs).precision;
 }
 
 static void a_model_that_outgrows_fp16_gets_it_only_by_choice(void **state) {
     (void)state;
     char *argv[] = {"bert-squad", "bench", "--train_file", "t", "--fp16", "--end_of_defaults"};
-    assert_int_equal(precision_for(false, argv, 4), PRECISION_FP16);
-    assert_int_equal(precision_for(true, argv, 4), PRECISION_BF16);
-    assert_int_equal(precision_for(true, argv, 5), PRECISION_FP16);
-    assert_int_equal(precision_for(true, argv, 6), PRECISION_BF16);
+    assert_int_equal(precision_for(false, false, argv, 4), PRECISION_FP16);
+    assert_int_equal(precision_for(true, false, argv, 4), PRECISION_BF16);
+    assert_int_equal(precision_for(false, true, argv, 4), PRECISION_BF16);
+    assert_int_equal(precision_for(true, false, argv, 5), PRECISION_FP16);
+    assert_int_equal(precision_for(true, false, argv, 6), PRECISION_BF16);
+    argv[4] = "--deepspeed_config=configs/distil.json";
+    assert_int_equal(precision_for(false, false, argv, 5), PRECISION_FP16);
+    assert_int_equal(precision_for(true, true, argv, 5), PRECISION_BF16);
+}
+
+static void saved_lengths_follow_a_shorter_window(void **state) {
+    write_modernbert_config(*state);
+    write_rows(*state, "whole.jsonl", 2, 2000, 100);
+    toy_run(*state, TRAIN_ON("whole.jsonl") "--output_dir m");
+    Run run = toy_run(*state, "predict" FROM("m") "--predict_file whole.jsonl --max_seq_length 600 "
+                                                  "--output_dir asked");
+    assert_contains(run.err, "doc_stride 436: ");
+    assert_contains(run.err, "max_query_length 300: ");
+
+    write_long_config(*state);
+    toy_run(*state, TRAIN_ON("whole.jsonl") "--output_dir teacher");
+    toy_run(*state, "train" FROM("m") "--train_file whole.jsonl --max_steps 1 --output_dir out "
+                                      "--teacher_file teacher/model.safetensors");
+    assert_near(setting(*state, "max_seq_length"), 512, 0);
+    assert_near(setting(*state, "doc_stride"), 512 / 3, 1);
 }
 
 static void lengths_are_fitted_to_long_documents(void **state) {
@@ -321,6 +349,7 @@ static void unlabelled_questions_count_as_dropped(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         toy_test(a_long_models_window_grows_and_its_batch_shrinks),
+        toy_test(saved_lengths_follow_a_shorter_window),
         cmocka_unit_test(a_model_that_outgrows_fp16_gets_it_only_by_choice),
         toy_test(lengths_are_fitted_to_long_documents),
         toy_test(small_data_gets_enough_steps_unless_the_user_has_chosen),

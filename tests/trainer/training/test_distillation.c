@@ -105,7 +105,8 @@ static void an_unfit_teacher_is_refused(void **state) {
     assert_contains(ranks_run(*state, "no", OTHER, 2).output, "in its casing");
 
     write_text(*state, "long.json", BERT "\"vocab_size\":20}");
-    assert_contains(ranks_run(*state, "no", ONE TAUGHT "--model_config long.json", 2).output,
+#define LONG_STUDENT ONE TAUGHT "--model_config long.json "
+    assert_contains(ranks_run(*state, "no", LONG_STUDENT "--max_seq_length 33", 2).output,
                     "Lower --max_seq_length");
     assert_contains(ranks_run(*state, "no", ONE "--teacher_file 0", 2).output, "teach nothing");
     assert_contains(ranks_run(*state, "teacher", ONE TAUGHT "--overwrite_output_dir", 2).output,
