@@ -1,3 +1,5 @@
+#include <libgen.h>
+
 #include "data/reading/read.h"
 #include "trainer/commands/commands.h"
 #include "trainer/commands/job.h"
@@ -108,9 +110,6 @@ static bool print_json(const Survey *survey, const TextLengths *lengths, const T
     return ok;
 }
 
-/* Nearly every encoder has that many. */
-enum { USUAL_POSITIONS = 512 };
-
 typedef struct {
     char text[256];
 } Flags;
@@ -129,8 +128,27 @@ static Flags spell_fitted(const Options *options) {
     return flags;
 }
 
+enum { USUAL_POSITIONS = 512 }; /* Nearly every encoder has that many. */
+
+/* Takes the lengths that `train` would from the config beside the vocabulary, and returns the
+ * longest window. No model is needed, so one that `train` would refuse has no say. */
+static int fit_to_neighbour(Options *options, Path vocabulary) {
+    Checkpoint model;
+    Options fitted = *options;
+    Error unused;
+    if (!checkpoint_open(&model, &(CheckpointRequest){.bert_model = dirname(vocabulary.text)},
+                         &unused))
+        return USUAL_POSITIONS;
+    int positions = model_longest_window(&model.table.config);
+    if (fit_to_model(&fitted, &model, positions, &unused))
+        *options = fitted;
+    checkpoint_close(&model);
+    return positions;
+}
+
 /* A file with nothing to train on is reported as prediction would see it. */
-static bool report(Corpus *corpus, const Tokenizer *tokenizer, Options options, Error *error) {
+static bool report(Corpus *corpus, const Tokenizer *tokenizer, Path vocabulary, Options options,
+                   Error *error) {
     const size_t *labels = corpus->dataset.label_counts;
     bool trains = labels[LABEL_EXACT] + labels[LABEL_REPAIRED] + labels[LABEL_IMPOSSIBLE] > 0;
     DataShape shape = {0};
@@ -139,7 +157,8 @@ static bool report(Corpus *corpus, const Tokenizer *tokenizer, Options options, 
     if (!corpus_tokenize(corpus, tokenizer, windows, &shape, error) ||
         !survey_measure(&lengths, &corpus->windows, error))
         return false;
-    fit_to_texts(&options, &shape, USUAL_POSITIONS);
+    int positions = fit_to_neighbour(&options, vocabulary);
+    fit_to_texts(&options, &shape, positions);
     windows = configure_corpus(&options).windows;
     windows.training = trains;
     if (!windows_tile(&corpus->windows, windows, error))
@@ -165,7 +184,7 @@ bool command_check(const Options *options, Error *error) {
     Path vocabulary;
     bool ok = tokenizer_files_load(&tokenizer, &request, &vocabulary, error) &&
               dataset_read(&corpus.dataset, options->operands[0], error) &&
-              report(&corpus, &tokenizer, *options, error);
+              report(&corpus, &tokenizer, vocabulary, *options, error);
     corpus_free(&corpus);
     tokenizer_free(&tokenizer);
     return ok;

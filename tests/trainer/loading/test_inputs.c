@@ -130,6 +130,8 @@ static void check_ends_with_the_options_that_train_would_fit(void **state) {
     Run run = toy_run(*state, "check long.json --max_seq_length 9");
     assert_contains(run.out, "by itself:\n--doc_stride 2\n");
     assert_null(strstr(run.err, "answers"));
+    assert_contains(toy_run(*state, "check long.json").out, "by itself:\n--max_seq_length 32\n");
+    write_text(*state, "config.json", "{}"); /* which is no model's */
     assert_null(strstr(toy_run(*state, "check long.json").out, "by itself"));
 }
 

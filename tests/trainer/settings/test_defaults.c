@@ -86,6 +86,10 @@ static void a_long_models_window_grows_and_its_batch_shrinks(void **state) {
     assert_near(planned(*state, "train_windows"), 2, 0);
     assert_near(setting(*state, "global_batch_size"), 6, 0);
 
+    Run checked = toy_run(*state, "check long.jsonl --vocab_file vocab.txt --json");
+    assert_contains(checked.out, "--max_seq_length 4096 --doc_stride 3584");
+    assert_near(toy_number_in(checked.out, "windows"), 2, 0);
+
     write_rows(*state, "many.jsonl", 70, 7600, 1);
     toy_run(*state, "train" FROM("out") "--train_file many.jsonl --train_batch_size 1 "
                                         "--max_steps 1 --output_dir again");
