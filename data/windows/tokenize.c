@@ -3,6 +3,7 @@
  * the process may fork afterwards. */
 #include <stdalign.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -164,16 +165,34 @@ static bool work(void *context, Error *error) {
     return ok;
 }
 
+typedef struct {
+    char text[16];
+} Stop;
+
+/* Byte-level BPE has a character for each byte. */
+static Stop spell_stop(const Tokenizer *tokenizer, Stop stop) {
+    if (tokenizer->model != MODEL_BPE || tokenizer->bpe.characters)
+        return stop;
+    Stop spelled = {""};
+    char *end = spelled.text;
+    for (const char *byte = stop.text; *byte; byte++)
+        end = stpcpy(end, vocabulary_token(tokenizer->vocabulary,
+                                           tokenizer->bpe.byte_ids[(unsigned char)*byte]));
+    return spelled;
+}
+
 /* A full stop that ends no sentence, as in "Dr.", only gives cropping one more place to cut. */
-static const bool *find_sentence_ends(Pool *storage, const Vocabulary *vocabulary, Error *error) {
-    static const char *const stops[] = {".", "?", "!", ".\"", "。", "।", "؟"};
-    size_t count = (size_t)vocabulary_size(vocabulary);
+static const bool *find_sentence_ends(Pool *storage, const Tokenizer *tokenizer, Error *error) {
+    Stop stops[] = {{"."}, {"?"}, {"!"}, {".\""}, {"。"}, {"？"}, {"！"}, {"।"}, {"؟"}};
+    for (size_t i = 0; i < COUNT_OF(stops); i++)
+        stops[i] = spell_stop(tokenizer, stops[i]);
+    size_t count = (size_t)vocabulary_size(tokenizer->vocabulary);
     bool *ends = pool_allocate(storage, count, 1, error);
     for (size_t id = 0; ends && id < count; id++) {
-        Text token = text_of(vocabulary_token(vocabulary, (int32_t)id));
+        Text token = text_of(vocabulary_token(tokenizer->vocabulary, (int32_t)id));
         ends[id] = false;
         for (size_t i = 0; i < COUNT_OF(stops); i++)
-            ends[id] |= text_ends_with(token, stops[i]);
+            ends[id] |= text_ends_with(token, stops[i].text);
     }
     return ends;
 }
@@ -190,7 +209,7 @@ bool windows_tokenize(WindowSet *set, const Dataset *dataset, const Tokenizer *t
         .question_count = dataset->question_count,
         .golds = bulk_allocate(dataset->gold_count, sizeof *set->golds, error)};
     if (options.training)
-        set->ends_sentence = find_sentence_ends(&set->storage, tokenizer->vocabulary, error);
+        set->ends_sentence = find_sentence_ends(&set->storage, tokenizer, error);
     if (!set->contexts || !set->questions || !set->golds ||
         (options.training && !set->ends_sentence))
         return false;

@@ -97,10 +97,29 @@ static void text_without_sentences_stays_whole(void **state) {
     release(&test);
 }
 
+#define TEN(text) text text text text text text text text text text
+
+static void byte_level_bpe_knows_a_stop_of_several_bytes(void **state) {
+    Case test = {.dataset = read_rows(*state, "{'question': 'q', 'context': 'x。" TEN(
+                                                  TEN("a。")) "', 'answer': 'x'}")};
+    Error error = {0};
+    Tokenizer tokenizer;
+    WindowOptions options = {384, 128, 8, .training = true, .threads = 1};
+    assert_ok(
+        tokenizer_load(&tokenizer, "tests/fixtures/tokenizers/bpe/tokenizer.json", NULL, &error) &&
+            windows_build(&test.set, &test.dataset, &tokenizer, options, &error),
+        &error);
+    assert_int_equal(test.set.windows[0].token_count, 2 * 101);
+    assert_int_equal(epoch_crop_window(&test.set, 0, (Variation){1, .seed = 7}).token_count, 48);
+    tokenizer_free(&tokenizer);
+    release(&test);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_crop_is_whole_sentences_around_the_whole_answer),
         scratch_test(the_share_is_drawn_afresh_for_each_epoch_and_seed),
+        scratch_test(byte_level_bpe_knows_a_stop_of_several_bytes),
         scratch_test(text_without_sentences_stays_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

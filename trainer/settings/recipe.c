@@ -65,13 +65,16 @@ SamplerSettings recipe_sampling(const Options *options, const WindowSet *windows
     } else if (limited) {
         steps = MIN_OF(steps, options->max_steps);
     }
+    int64_t last = options_given(options, &options->total_num_steps)
+                       ? MIN_OF(options->total_num_steps, *scheduled_steps)
+                       : *scheduled_steps;
     return (SamplerSettings){batch_size,
                              per_epoch,
                              steps,
                              (uint64_t)options->seed,
                              options->max_negative_windows,
                              options->crop_share,
-                             (int64_t)(CROPPED_PART * (double)*scheduled_steps)};
+                             (int64_t)(CROPPED_PART * (double)last)};
 }
 
 /* A config's scheduler has its own peak and warm-up, which only a flag overrides. */
