@@ -45,7 +45,7 @@ typedef struct {
     size_t count;
 } Candidates;
 
-/* Whether they could be those of these windows, which matters for any that were stored. */
+/* Whether stored ones, of the right count, could be those of these windows. */
 bool decode_candidates_fit(const WindowSet *set, DecodeOptions options, Candidates candidates);
 
 /* `logits` is [window length][2], start then end. Writes all of this window's part of `candidates`
@@ -146,7 +146,6 @@ bool classes_decode_finish(const WindowSet *set, DecodeOptions options, const Ca
 
 /* And for a masked language model, which gives a window's loss in place of logits. */
 
-bool losses_candidates_fit(const WindowSet *set, DecodeOptions options, Candidates candidates);
 void losses_decode_window(const WindowSet *set, DecodeOptions options, size_t window,
                           const float *loss, Candidate *candidates);
 bool losses_decode_finish(const WindowSet *set, DecodeOptions options, const Candidate *candidates,

@@ -11,8 +11,8 @@ static int labels_kept(const WindowSet *set, DecodeOptions options) {
 }
 
 bool classes_candidates_fit(const WindowSet *set, DecodeOptions options, Candidates candidates) {
-    bool fit =
-        candidates.count > 0 && candidates.count == decode_first_candidate(options, set->count);
+    (void)options;
+    bool fit = true;
     for (size_t i = 0; fit && i < candidates.count; i++)
         fit = candidates.items[i].first_token >= 0 &&
               candidates.items[i].first_token < set->classes.count;

@@ -3,10 +3,6 @@
 
 #include <math.h>
 
-bool losses_candidates_fit(const WindowSet *set, DecodeOptions options, Candidates candidates) {
-    return candidates.count > 0 && candidates.count == decode_first_candidate(options, set->count);
-}
-
 void losses_decode_window(const WindowSet *set, DecodeOptions options, size_t window,
                           const float *loss, Candidate *candidates) {
     (void)set;

@@ -206,8 +206,7 @@ void decode_window(const WindowSet *set, DecodeOptions options, size_t window, c
 }
 
 bool decode_candidates_fit(const WindowSet *set, DecodeOptions options, Candidates candidates) {
-    bool fit =
-        candidates.count > 0 && candidates.count == decode_first_candidate(options, set->count);
+    bool fit = true;
     for (size_t i = 0; fit && i < candidates.count; i++) {
         Candidate span = candidates.items[i];
         Window run = set->windows[i / decode_first_candidate(options, 1)];

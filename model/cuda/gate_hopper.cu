@@ -6,7 +6,7 @@
  *
  * Invariants:
  *   - `saved` holds slopes, where gate.cu keeps x and g. So hopper_gate_fits() must give both
- * passes the same answer.
+ *     passes the same answer.
  *   - Within every 32 columns, slopes lie in the order of the registers. The lane that wrote them
  *     reads them, and in 16 bits writes the gradient over the very same bytes.
  *   - The width is whole boxes, but need not be whole tiles. A box past it is left out. */

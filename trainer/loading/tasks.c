@@ -67,7 +67,6 @@ static const TaskSpec TASKS[HEAD_KINDS] = {
                   .tile = windows_pack,
                   .review = review_plain_text,
                   .decode_window = losses_decode_window,
-                  .candidates_fit = losses_candidates_fit,
                   .decode_finish = losses_decode_finish},
 };
 

@@ -29,6 +29,7 @@ struct TaskSpec {
     /* From logits to answers, as in data/answers/decode.h */
     void (*decode_window)(const WindowSet *set, DecodeOptions options, size_t window,
                           const float *logits, Candidate *candidates);
+    /* NULL if any values will do. */
     bool (*candidates_fit)(const WindowSet *set, DecodeOptions options, Candidates candidates);
     bool (*decode_finish)(const WindowSet *set, DecodeOptions options, const Candidate *candidates,
                           Predictions *predictions, Error *error);

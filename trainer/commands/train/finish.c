@@ -170,7 +170,8 @@ static bool answer_dev(const TrainingRun *run, DevAnswers *answers, Error *error
     Candidates kept = run->kept.candidates;
     DecodeOptions decoding = configure_decoding(job->options);
     const TaskSpec *task = inputs_task(job->inputs);
-    if (!task->candidates_fit(&dev->windows, decoding, kept))
+    if (kept.count == 0 || kept.count != decode_first_candidate(decoding, dev->windows.count) ||
+        (task->candidates_fit && !task->candidates_fit(&dev->windows, decoding, kept)))
         return dev_set_answer(job, run->kept.weights, answers, error) || answers->interrupted;
     return !group_is_main(job->group) ||
            task->decode_finish(&dev->windows, decoding, kept.items, &answers->predictions, error);
