@@ -41,8 +41,12 @@ static Precision choose_cpu_precision(const Loaded *loaded) {
 }
 
 static bool call_main(Startup *startup, const ProcessGroup *group, Error *error) {
-    if (group->device->kind == DEVICE_CPU)
+    if (group->device->kind == DEVICE_CPU) {
         group->device->gemm_precision = choose_cpu_precision(&startup->loaded);
+        if (startup->loaded.options.fp8)
+            note("the CPU only imitates FP8's rounding, and is slower for it. Leave out --fp8, or "
+                 "use a GPU.");
+    }
     const Checkpoint *model = inputs_outgrowing_fp16(&startup->loaded.inputs);
     if (group->device->precision == PRECISION_FP16 && model)
         note("%s's activations come close to FP16's largest value, and may overflow it. --bf16 "

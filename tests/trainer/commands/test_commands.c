@@ -50,6 +50,11 @@ static void bench_reports_the_batches_it_ran(void **state) {
     assert_true(toy_number_in(run.out, "ms_per_step") > 0);
 }
 
+static void fp8_on_the_cpu_gets_a_note(void **state) {
+    Run run = toy_run(*state, TOY_TRAIN "--max_steps 1 --fp8 --output_dir imitated");
+    assert_contains(run.err, "note: the CPU only imitates FP8");
+}
+
 static void the_baseline_launchers_arguments_run(void **state) {
     toy_run(*state, TOY_TRAIN "--max_steps 1 --output_dir start");
     Run run = toy_run(*state, LAUNCHER_FLAGS "--output_dir a --model_file start/model.safetensors");
@@ -91,6 +96,7 @@ int main(void) {
         toy_test(tokenize_prints_a_line_for_each_line),
         toy_test(evaluate_scores_and_counts_what_is_missing),
         toy_test(bench_reports_the_batches_it_ran),
+        toy_test(fp8_on_the_cpu_gets_a_note),
         toy_test(the_baseline_launchers_arguments_run),
         toy_test(the_deepspeed_launchers_arguments_run),
         toy_test(help_goes_to_standard_output),
