@@ -26,7 +26,9 @@ set(operations add_norm.c attention.c classifier.c embed.c gelu.c gemm.c head.c 
                pack.c quantize.c rotary.c sums.c tile.c)
 add_instruction_set(base SOURCES ${operations})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set(avx2 -mavx2 -mfma)
+  # Without -mprfchw, a tile's prefetch for writing only reads, and each line then crosses twice
+  # between cores that share no cache. Haswell lacks the instruction, and ignores it.
+  set(avx2 -mavx2 -mfma -mprfchw)
   set(avx512 ${avx2} -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
   add_instruction_set(avx2 SOURCES ${operations} OPTIONS ${avx2})
   add_instruction_set(avx2_vnni SOURCES tile.c OPTIONS ${avx2} -mavxvnni)
