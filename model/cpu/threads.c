@@ -33,7 +33,7 @@ struct ThreadPool {
     const void *args;
     int count;
 
-    atomic_int unclaimed, unfinished; /* tasks; a claim that fails takes the first below zero */
+    atomic_int unclaimed, unfinished; /* tasks; a failed claim makes `unclaimed` negative */
     atomic_uint begun, ended;         /* operations */
     atomic_bool stopping;
     int worker_count;

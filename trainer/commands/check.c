@@ -130,15 +130,17 @@ static Flags spell_fitted(const Options *options) {
 
 enum { USUAL_POSITIONS = 512 }; /* Nearly every encoder has that many. */
 
-/* Takes the lengths that `train` would from the config beside the vocabulary, and returns the
+/* Takes the lengths that `train` would from the model beside the vocabulary, and returns the
  * longest window. No model is needed, so one that `train` would refuse has no say. */
 static int fit_to_neighbour(Options *options, Path vocabulary) {
+    CheckpointRequest request = {.bert_model = dirname(vocabulary.text)};
+    Path weights = path_join(request.bert_model, "model.safetensors");
+    request.model_file = file_exists(weights.text) ? weights.text : NULL;
     Checkpoint model;
-    Options fitted = *options;
     Error unused;
-    if (!checkpoint_open(&model, &(CheckpointRequest){.bert_model = dirname(vocabulary.text)},
-                         &unused))
+    if (!checkpoint_open(&model, &request, &unused))
         return USUAL_POSITIONS;
+    Options fitted = *options;
     int positions = model_longest_window(&model.table.config);
     if (fit_to_model(&fitted, &model, positions, &unused))
         *options = fitted;

@@ -75,7 +75,7 @@ static inline int inputs_longest_window(const Inputs *inputs) {
     return teacher->file ? MIN_OF(own, model_longest_window(&teacher->table.config)) : own;
 }
 
-/* The model or the teacher, if either does; else NULL. */
+/* The model or the teacher whose activations come close to FP16's limit, or NULL. */
 static inline const Checkpoint *inputs_outgrowing_fp16(const Inputs *inputs) {
     const Checkpoint *model = inputs->checkpoint.table.config.outgrows_fp16
                                   ? &inputs->checkpoint

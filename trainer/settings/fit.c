@@ -41,10 +41,9 @@ static void take_over(Options *options, void *field, double saved) {
 }
 
 /* For a model that is made for whole documents, whose window is no longer the one it had. */
-static void follow_window(Options *options) {
+static void follow_window(Options *options, int least_overlap) {
     int length = options->max_seq_length;
-    int answer_room = MIN_OF(options->max_answer_length + QUESTION_ROOM, length / 2);
-    int overlap = MAX_OF(length / OVERLAP_PARTS, answer_room);
+    int overlap = MAX_OF(length / OVERLAP_PARTS, MIN_OF(least_overlap, length / 2));
     int third = length / 3;
     if (length > PASSAGE_POSITIONS)
         options_fit(options, &options->doc_stride, length - overlap,
@@ -99,8 +98,10 @@ bool fit_to_model(Options *options, const Checkpoint *checkpoint, int longest, E
         return false;
     bool moved = options->max_seq_length != saved->max_seq_length &&
                  (saved->max_seq_length > 0 || options_chosen(options, &options->max_seq_length));
+    /* Windows go on overlapping by an answer, as far as they did in training. */
     if (moved && positions > PASSAGE_POSITIONS)
-        follow_window(options);
+        follow_window(options, MIN_OF(options->max_answer_length + QUESTION_ROOM,
+                                      saved->max_seq_length - saved->doc_stride));
     if (checkpoint->has_head && saved->max_answer_length == 0)
         options_fit(options, &options->max_answer_length, options->max_seq_length,
                     "the model saved no limit");
@@ -108,7 +109,8 @@ bool fit_to_model(Options *options, const Checkpoint *checkpoint, int longest, E
     if (checkpoint->has_head && saved->max_query_length == 0)
         options_fit(options, &options->max_query_length, half_window,
                     "the model saved no limit, so half a window");
-    else if (moved && saved->max_query_length > half_window)
+    else if (options->max_seq_length < saved->max_seq_length &&
+             saved->max_query_length > half_window)
         options_fit(options, &options->max_query_length, half_window, "that is half a window");
 
     if (options_chosen(options, &options->null_score_diff_threshold))
@@ -138,7 +140,7 @@ static void grow_window(Options *options, const DataShape *shape, int positions)
                         ? "that holds the longest document whole"
                         : "the documents are long, and the model has no more positions");
     if (options->max_seq_length > before)
-        follow_window(options);
+        follow_window(options, 0);
 }
 
 void fit_to_texts(Options *options, const DataShape *shape, int positions) {

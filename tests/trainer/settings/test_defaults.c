@@ -127,6 +127,9 @@ static void saved_lengths_follow_a_shorter_window(void **state) {
                                                   "--output_dir asked");
     assert_contains(run.err, "doc_stride 436: ");
     assert_contains(run.err, "max_query_length 300: ");
+    run = toy_run(*state, "predict" FROM("m") "--predict_file whole.jsonl --max_seq_length 4096 "
+                                              "--max_answer_length 4096 --output_dir asked");
+    assert_contains(run.err, "doc_stride 3584: ");
 
     write_long_config(*state);
     toy_run(*state, TRAIN_ON("whole.jsonl") "--output_dir teacher");
@@ -308,6 +311,7 @@ static void what_a_model_saved_survives_a_second_training(void **state) {
     forget_settings(*state, "m");
     Run run = toy_run(*state, "predict" FROM("m") "--predict_file dev.json --output_dir p");
     assert_contains(run.err, "max_answer_length 32: the model saved no limit");
+    assert_contains(toy_run(*state, "check dev.json --vocab_file m").out, "--max_answer_length 32");
 }
 
 static void a_model_takes_long_questions_unless_the_user_has_chosen(void **state) {
@@ -319,6 +323,10 @@ static void a_model_takes_long_questions_unless_the_user_has_chosen(void **state
     toy_run(*state, TRAIN_ON("train.json") "--max_query_length 64");
     assert_near(toy_number_in_file(*state, "out/config.json", "bert_squad", "max_query_length"), 64,
                 0);
+    toy_run(*state, TRAIN_ON("train.json") "--max_query_length 300");
+    Run run = toy_run(*state, "predict" FROM("out") "--predict_file dev.json --max_seq_length 512 "
+                                                    "--output_dir asked");
+    assert_contains(run.err, "max_query_length 300: ");
 }
 
 static void held_out_documents_leave_every_source(void **state) {
