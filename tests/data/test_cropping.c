@@ -100,19 +100,21 @@ static void text_without_sentences_stays_whole(void **state) {
 #define TEN(text) text text text text text text text text text text
 
 static void byte_level_bpe_knows_a_stop_of_several_bytes(void **state) {
-    Case test = {.dataset = read_rows(*state, "{'question': 'q', 'context': 'x。" TEN(
-                                                  TEN("a。")) "', 'answer': 'x'}")};
+    Dataset dataset =
+        read_rows(*state, "{'question': 'q', 'context': 'x。" TEN(TEN("a。")) "', 'answer': 'x'}");
+    WindowSet set;
     Error error = {0};
     Tokenizer tokenizer;
     WindowOptions options = {384, 128, 8, .training = true, .threads = 1};
     assert_ok(
         tokenizer_load(&tokenizer, "tests/fixtures/tokenizers/bpe/tokenizer.json", NULL, &error) &&
-            windows_build(&test.set, &test.dataset, &tokenizer, options, &error),
+            windows_build(&set, &dataset, &tokenizer, options, &error),
         &error);
-    assert_int_equal(test.set.windows[0].token_count, 2 * 101);
-    assert_int_equal(epoch_crop_window(&test.set, 0, (Variation){1, .seed = 7}).token_count, 48);
+    assert_int_equal(set.windows[0].token_count, 2 * 101);
+    assert_int_equal(epoch_crop_window(&set, 0, (Variation){1, .seed = 7}).token_count, 48);
     tokenizer_free(&tokenizer);
-    release(&test);
+    windows_free(&set);
+    dataset_free(&dataset);
 }
 
 int main(void) {

@@ -136,7 +136,7 @@ static void saved_lengths_follow_a_shorter_window(void **state) {
     toy_run(*state, "train" FROM("m") "--train_file whole.jsonl --max_steps 1 --output_dir out "
                                       "--teacher_file teacher/model.safetensors");
     assert_near(setting(*state, "max_seq_length"), 512, 0);
-    assert_near(setting(*state, "doc_stride"), 512 / 3, 1);
+    assert_near(setting(*state, "doc_stride"), 170, 0);
 }
 
 static void lengths_are_fitted_to_long_documents(void **state) {
