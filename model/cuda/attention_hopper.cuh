@@ -3,7 +3,7 @@
  * warpgroups, and the tensor cores serve one while the others work out their softmax.
  *
  * TMA fills a ring of stages, from which wgmma reads. The warp that is the last to finish with a
- * stage has it refilled, so no warp waits for another, only for data.
+ * stage has it refilled, so that warps wait only for data, except in BY_KEYS: see refills().
  *
  * Invariants:
  *   - The sweep's tile n lies in stage n % STAGES, and has come when that stage's mbarrier ends
@@ -92,16 +92,26 @@ struct HopperBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
         }
     }
 
+    /* Whether this thread is to refill a stage that its warp has finished with. A count orders no
+     * memory, so where lanes read the stage's statistics themselves, all meet first. */
+    __device__ bool refills(int stage) const {
+        constexpr unsigned LAST = GROUPS * WARPGROUP / WARP - 1;
+        if constexpr (PASS == Pass::BY_KEYS) {
+            __syncthreads();
+            return threadIdx.x == 0 && this->group() == 0;
+        }
+        return this->lane == 0 && atomicInc(&ring().finished[stage], LAST) == LAST;
+    }
+
     template <typename Use>
     __device__ void sweep(Use use) const {
-        constexpr unsigned LAST = GROUPS * WARPGROUP / WARP - 1;
         __syncthreads(); /* The barriers are ready. */
         int end = this->sweep_end(), stage = 0, parity = 0;
         for (int first = this->sweep_start(); first < end; first += TILE) {
             mbarrier_wait(full(stage), parity);
             this->visit(use, stage, first);
             int next = first + STAGES * TILE;
-            if (next < end && this->lane == 0 && atomicInc(&ring().finished[stage], LAST) == LAST)
+            if (next < end && refills(stage))
                 copy(stage, next);
             __syncwarp();
             parity ^= stage == STAGES - 1;
