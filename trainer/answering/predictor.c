@@ -7,9 +7,9 @@
 #include "data/reading/read.h"
 
 enum {
-    GPU_TOKEN_CAP = 16384,
-    CPU_TOKEN_CAP = 512, /* More would only leave the cache, and take memory. */
-    SAMPLE_TOKENS = 128, /* that FP8's scales are taken from */
+    GPU_TOKEN_CAP = 33792, /* two tiles of 128 rows for each of an H100's multiprocessors */
+    CPU_TOKEN_CAP = 512,   /* More would only leave the cache, and take memory. */
+    SAMPLE_TOKENS = 128,   /* that FP8's scales are taken from */
 };
 
 /* The logits of a micro-batch, on their way to the host. */
