@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chart import OURS, first_table
 from harness import ROOT
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 720, 480, 56, 24, 40, 52
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 860, 480, 56, 24, 40, 52
 SECONDS_STEP, GRID = 30, "#d0d7de"
 
 
