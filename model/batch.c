@@ -60,6 +60,7 @@ static Batch lay_out(Arena *arena, bool has_targets, int rows, int window_count,
     batch.header = arena_take(arena, 1, sizeof(BatchHeader));
     batch.windows = arena_take(arena, (size_t)window_count, sizeof(BatchWindow));
     batch.tiles = arena_take(arena, (size_t)batch.tile_count, sizeof(BatchTile));
+    batch.first_tiles = arena_take(arena, (size_t)window_count, sizeof(int32_t));
     batch.window_ids = arena_take(arena, (size_t)rows, sizeof(int32_t));
     batch.places = arena_take(arena, (size_t)rows, sizeof(int32_t));
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
@@ -194,6 +195,10 @@ static void write_windows(const BatchBuilder *builder, const Batch *image) {
     }
     qsort(tiles, used, sizeof *tiles, compare_tiles);
     memset(tiles + used, 0, ((size_t)image->tile_count - used) * sizeof *tiles);
+    for (int index = 0, tile = 0; index < builder->window_count; index++) {
+        ((int32_t *)image->first_tiles)[index] = tile;
+        tile += DIVIDE_UP(tiles[tile].length, BATCH_TILE_ROWS);
+    }
 }
 
 enum { DIGIT_BITS = 10, DIGIT_VALUES = 1 << DIGIT_BITS };
@@ -289,6 +294,8 @@ const Batch *batch_send(BatchBuilder *builder, BatchHeader header) {
     Arena device = {.base = builder->device_image};
     builder->sent =
         lay_out(&device, has_targets, builder->rows, builder->window_count, pooled_rows);
+    builder->sent.length_limit =
+        batch_limits_filled(builder->limits, builder->device).window_length;
     builder->device->runtime->upload(builder->device, device.base, host.base, host.used);
     builder->rows = 0;
     builder->window_count = 0;

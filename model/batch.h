@@ -62,9 +62,11 @@ typedef struct {
     int rows;
     int window_count; /* the filler included */
     int tile_count;   /* unused ones included */
+    int length_limit; /* that no window exceeds, in any batch of its builder */
     const BatchHeader *header;
     const BatchWindow *windows; /* [window_count] */
     const BatchTile *tiles;     /* [tile_count]: window by window, the longest first */
+    const int32_t *first_tiles; /* [window_count], rising; an empty filler's is an unused one */
     const int32_t *window_ids;  /* [rows] */
     const int32_t *places; /* [rows]: in the window, from 0, whatever the position table's row */
     BatchLookup lookups[LOOKUP_COUNT];

@@ -5,9 +5,10 @@ if(NOT HAVE_CUDA)
 endif()
 
 add_library(model_cuda STATIC
-  add_norm.cu attention_backward.cu attention_forward.cu attention_general.cu classifier.cu
-  blas.cu blas_rules.c column_sums.cu device.cu embed.cu facts.cu fp8.cu gate.cu gate_hopper.cu
-  gelu.cu gelu_hopper.cu head.cu linear.cu loss.cu masked_loss.cu ops.cu rotary.cu runtime.cu)
+  add_norm.cu attention_backward.cu attention_forward.cu attention_general.cu attention_windows.cu
+  blas.cu blas_rules.c classifier.cu column_sums.cu device.cu embed.cu facts.cu fp8.cu gate.cu
+  gate_hopper.cu gelu.cu gelu_hopper.cu head.cu linear.cu loss.cu masked_loss.cu ops.cu rotary.cu
+  runtime.cu)
 target_link_libraries(model_cuda PUBLIC model ${CMAKE_DL_LIBS})
 
 # Lets dlopen find the libraries of the toolkit that built us, wherever that is installed.

@@ -43,6 +43,11 @@ struct alignas(16) QueryStatistics {
     QueryStatistic rows[BATCH_TILE_ROWS];
 };
 
+/* A tile of dQ in FP32, in the order of its owner's registers. */
+struct alignas(16) CarriedTile {
+    float values[BATCH_TILE_ROWS * 64];
+};
+
 /* One head's columns in one window's rows of a tensor. */
 template <typename T>
 struct HeadRows {
@@ -54,16 +59,38 @@ struct HeadRows {
     }
 };
 
-/* Where everything is for this block, in a grid of (heads, tiles). */
+struct TileOfHead : BatchTile {
+    unsigned index, head; /* among the batch's tiles, and the layer's heads */
+
+    /* Another of the same window, whose tiles are consecutive. */
+    __device__ TileOfHead at(int other_position) const {
+        TileOfHead other = *this;
+        other.index += (other_position - position) / BATCH_TILE_ROWS;
+        other.position = other_position;
+        return other;
+    }
+
+    /* See uniform(). */
+    __device__ TileOfHead made_uniform() const {
+        return {{uniform(first_row), uniform(length), id, uniform(position)}, index, head};
+    }
+};
+
+/* This block's, in a grid of (heads, tiles). */
+__device__ inline TileOfHead tile_of_block(const Batch &batch) {
+    return {batch.tiles[blockIdx.y], blockIdx.y, blockIdx.x};
+}
+
+/* Where everything is for a tile. */
 template <typename T>
-struct HeadTile : BatchTile {
+struct HeadTile : TileOfHead {
     const AttentionOp &op;
     static constexpr int BEYOND_ANY_WINDOW = 1 << 28;
     int head_size, hidden, rows, reach;
     uint64_t dropout_key;
 
-    __device__ HeadTile(const Batch &batch, const AttentionOp &attention, int size)
-        : BatchTile(batch.tiles[blockIdx.y]), op(attention), head_size(size),
+    __device__ HeadTile(const Batch &batch, const AttentionOp &attention, int size, TileOfHead tile)
+        : TileOfHead(tile), op(attention), head_size(size),
           hidden(attention.heads * size), rows(batch.rows),
           reach(attention.reach > 0 ? min(attention.reach, BEYOND_ANY_WINDOW) : BEYOND_ANY_WINDOW),
           dropout_key(batch.header->dropout_key) {}
@@ -78,7 +105,7 @@ struct HeadTile : BatchTile {
 
     __device__ HeadRows<T> in(const void *tensor, int parts = 1, int part = 0) const {
         T *values = static_cast<T *>(const_cast<void *>(tensor));
-        return {values + (size_t(first_row) * parts + part) * hidden + blockIdx.x * head_size,
+        return {values + (size_t(first_row) * parts + part) * hidden + head * head_size,
                 parts * hidden};
     }
     __device__ HeadRows<T> input(Part part) const {
@@ -90,7 +117,7 @@ struct HeadTile : BatchTile {
 
     /* Per query: log2 of the softmax's denominator, and delta. */
     __device__ float *log_sum_exps() const {
-        return op.statistics + size_t(blockIdx.x) * rows + first_row;
+        return op.statistics + size_t(head) * rows + first_row;
     }
     __device__ float *deltas() const {
         return log_sum_exps() + size_t(op.heads) * rows;
@@ -107,7 +134,7 @@ struct HeadTile : BatchTile {
     __device__ uint32_t keep_bits(int query, int first_key) const {
         if (op.dropout.threshold == 0)
             return UINT32_MAX;
-        return dropout_keep_bits(op.dropout, dropout_key, id, blockIdx.x, query, first_key / 32);
+        return dropout_keep_bits(op.dropout, dropout_key, id, head, query, first_key / 32);
     }
 };
 

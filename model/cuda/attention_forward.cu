@@ -101,7 +101,7 @@ __global__ void __launch_bounds__(Block::GROUPS *TILE_THREADS, Block::RESIDENT)
         if (Sums::quad_column() == 0 && query < block.length)
             block.log_sum_exps()[query] = softmax.row_max[r] + __log2f(total);
     }
-    store_rows<CONTEXT>(block, softmax.context, factors);
+    store_rows<CONTEXT>(block, softmax.context, factors, [](const auto &) {});
 }
 
 } // namespace

@@ -5,77 +5,86 @@
 
 #include "model/cuda/attention_ampere.cuh"
 #include "model/cuda/attention_hopper.cuh"
-#include "model/cuda/fp8_tile.cuh"
 
-/* Calls put(row of the tile, chunk, values in the order of the registers) for this lane's part of a
- * result, each of its rows times its factor. If `column_sums` is not NULL, it gets the sums over
- * the warp's rows. */
-template <typename Block, typename Put>
-__device__ void round_rows(const Block &block, typename Block::Result &result,
-                           const float (&factors)[2], float *column_sums, Put put) {
-    int first_own = block.warp * PIECE, rows = block.own_rows();
-    if (first_own >= rows)
-        return;
+/* A warp's rows of a result as they will be stored: each times its factor, and rounded. Rows past
+ * the window's end are zeros. */
+template <typename Block>
+struct RoundedRows {
+    using T = typename Block::Value;
+    Operand<T> pieces[Block::PIECES];
+
+    __device__ RoundedRows(const Block &block, const typename Block::Result &result,
+                           const float (&factors)[2]) {
 #pragma unroll
-    for (int chunk = 0; chunk < Block::PIECES * PIECE / CHUNK; chunk++) {
-        float totals[PACK] = {};
+        for (int piece = 0; piece < Block::PIECES; piece++) {
+            pieces[piece] = Operand<T>::of(
+                [&](int i) { return result[piece][i] * factors[Sums::row_index(i)]; });
+#pragma unroll
+            for (int word = 0; word < 4; word++)
+                if (block.own_position(word % 2) >= block.length)
+                    pieces[piece].words[word] = 0;
+        }
+    }
+
+    __device__ void store(const Block &block, HeadRows<T> target) const {
 #pragma unroll
         for (int r = 0; r < 2; r++) {
-            int row = first_own + Sums::row(r);
-            put(row, chunk, Pack<typename Block::Value>::of([&](int i) {
-                    float value = chunk_value(result, chunk, r, i) * factors[r];
-                    if (row < rows)
-                        totals[i] += value;
-                    return value;
-                }));
+            auto *row = reinterpret_cast<Pack<T> *>(target.row(block.own_position(r)));
+#pragma unroll
+            for (int piece = 0; piece < Block::PIECES; piece += 2) {
+                const uint32_t *low = pieces[piece].words, *high = pieces[piece + 1].words;
+                auto pack = in_column_order(Pack<T>{{low[r], low[2 + r], high[r], high[2 + r]}});
+                if (block.own_position(r) < block.length)
+                    row[piece * PIECE / PACK + threadIdx.x % 4] = pack;
+            }
         }
-        if (column_sums)
-            column_sums[chunk * CHUNK + column_in_chunk(Sums::row(0))] = sum_over_groups(totals);
     }
-}
+
+    template <Fp8Format FORMAT>
+    __device__ void cast(const Block &block, Fp8Scale *scale) const {
+        Caster<FORMAT> caster(scale);
+#pragma unroll
+        for (int i = 0; i < Sums::COUNT; i += 2) {
+            auto *bytes = &block.fp8_tile().template at<uint16_t>(
+                block.warp * PIECE + Sums::row(Sums::row_index(i)), Sums::quad_column());
+#pragma unroll
+            for (int piece = 0; piece < Block::PIECES; piece++)
+                bytes[(piece * PIECE + Sums::column_offset(i)) / 2] =
+                    caster.pair(pieces[piece][i], pieces[piece][i + 1]);
+        }
+        caster.raise_amax();
+    }
+};
 
 enum Output { D_QUERIES = QUERIES, D_KEYS = KEYS, D_VALUES = VALUES, CONTEXT };
 
-/* Stores the own rows of an output. All threads call it, and meet at a barrier before they do so
- * again. */
-template <Output OUTPUT, typename Block>
-__device__ void store_rows(const Block &block, typename Block::Result &result,
-                           const float (&factors)[2], float *column_sums = nullptr) {
-    using T = typename Block::Value;
+/* Stores the own rows of an output. Each warp that has any shows them to also(RoundedRows). All
+ * threads call it, and meet at a barrier before they do so again. */
+template <Output OUTPUT, typename Block, typename Also>
+__device__ void store_rows(const Block &block, const typename Block::Result &result,
+                           const float (&factors)[2], Also also) {
     constexpr bool GRADIENT = OUTPUT != CONTEXT;
     constexpr Part PART = GRADIENT ? Part(OUTPUT) : Part();
-    HeadRows<T> target = GRADIENT ? block.gradient(PART) : block.in(block.op.context);
-    int rows = block.own_rows();
-    auto store = [&](int row, int chunk, Pack<T> values) {
-        values = in_column_order(values);
-        if (row < rows)
-            reinterpret_cast<Pack<T> *>(target.row(block.position + row) +
-                                        chunk * CHUNK)[threadIdx.x % 4] = values;
-    };
-#if __CUDA_ARCH__ >= 890 /* Older cards need the shared memory for another block. */
     const Fp8Tensor &fp8 = GRADIENT ? block.op.fp8_d_qkv : block.op.fp8_context;
-    if (fp8.scale) {
-        auto tile =
-            Fp8Tile<>::in_shared_memory<TILE, Block::PIECES * PIECE, 0, PACK, Block::GROUPS>(
-                block.group());
-        Caster<GRADIENT ? FP8_E5M2 : FP8_E4M3> caster(fp8.scale);
-        round_rows(block, result, factors, column_sums, [&](int row, int chunk, Pack<T> values) {
-            if (!GRADIENT && fp8.transposed) /* The backward pass reads it. */
-                store(row, chunk, values);
-            if (row < rows)
-#pragma unroll
-                for (int i = 0; i < PACK; i += 2)
-                    tile.template at<uint16_t>(row, chunk * CHUNK + column_in_chunk(i)) =
-                        caster.pair(values[i], values[i + 1]);
-        });
-        caster.raise_amax();
-        __syncthreads();
-        return tile.template store<TILE_THREADS, true>(
-            fp8, block.first_row + block.position,
-            PART * block.hidden + blockIdx.x * block.head_size, rows);
-    }
+#if __CUDA_ARCH__ >= 890
+    bool casts = fp8.scale;
+#else /* Older cards need the shared memory for another block. */
+    constexpr bool casts = false;
 #endif
-    round_rows(block, result, factors, column_sums, store);
+    if (block.warp * PIECE < block.own_rows()) {
+        RoundedRows<Block> rows(block, result, factors);
+        also(rows);
+        if (!casts || (!GRADIENT && fp8.transposed)) /* The backward pass reads the context. */
+            rows.store(block, GRADIENT ? block.gradient(PART) : block.in(block.op.context));
+        if (casts)
+            rows.template cast<GRADIENT ? FP8_E5M2 : FP8_E4M3>(block, fp8.scale);
+    }
+    if (!casts)
+        return;
+    block.sync();
+    block.fp8_tile().template store<TILE_THREADS, true>(
+        fp8, block.first_row + block.position, PART * block.hidden + block.head * block.head_size,
+        block.own_rows());
 }
 
 /* From this mean length on, a block for each tile would wait for the L2 cache. */
@@ -101,7 +110,7 @@ void with_block(const CudaDevice &device, const Batch &batch, const AttentionOp 
 
 inline FusedArguments fused_arguments(CudaDevice &device, const Batch &batch, const AttentionOp &op,
                                       float *partials = nullptr) {
-    FusedArguments arguments = {{}, {}, batch, op, device.query_statistics, partials};
+    FusedArguments arguments = {{}, {}, batch, op, device.attention_scratch, partials};
     int hidden = op.heads * op.head_size;
     if (device.capability == 90)
         arguments.qkv = tensor_map(device, op.qkv, batch.rows, PARTS * hidden);

@@ -19,9 +19,73 @@
 
 static_assert(TILE == BOX && TILE_THREADS == WARPGROUP);
 
-template <typename T, Pass PASS, int GROUPS, bool DROPS>
-struct HopperBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
+/* The address of a box in the block's dynamic shared memory, which has SWIZZLE_BYTES to spare. */
+__device__ inline uint32_t box_at(int index) {
+    extern __shared__ char memory[];
+    return ROUND_UP(shared_address(memory), SWIZZLE_BYTES) + index * BOX_BYTES;
+}
+
+/* The products, for a Block that says where own_box(tensor) and swept_box(stage, tensor) lie. */
+template <typename Block, typename T, Pass PASS, int GROUPS, bool DROPS>
+struct WgmmaBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
     using Base = TileBlock<T, BOX, PASS, GROUPS, DROPS>;
+    using Base::Base;
+    using Dots = BoxSums[Base::OWN_TENSORS];
+
+    __device__ const Block &boxes() const {
+        return static_cast<const Block &>(*this);
+    }
+
+    template <typename Tile>
+    __device__ void start_dots(Dots &dots, Tile tile) const {
+        constexpr Depth DEPTH = Depth::ALONG_ROWS;
+        wgmma_fence();
+#pragma unroll
+        for (int tensor = 0; tensor < Base::OWN_TENSORS; tensor++) {
+            uint64_t own = box_descriptor(boxes().own_box(tensor));
+            uint64_t swept = box_descriptor(boxes().swept_box(tile.stage, tensor));
+#pragma unroll
+            for (int k = 0; k < BOX / PIECE; k++)
+                wgmma<T, DEPTH>(dots[tensor], own + k * DEEPER<DEPTH>, swept + k * DEEPER<DEPTH>,
+                                k > 0);
+        }
+        wgmma_commit();
+    }
+
+    __device__ void finish_dots(Dots &dots) const {
+        wgmma_wait<0>();
+#pragma unroll
+        for (BoxSums &sums : dots)
+            sums_are_ready(sums);
+    }
+
+    template <typename Tile>
+    __device__ Sums dot(const Dots &dots, Tile, Tensor tensor, int piece) const {
+        return dots[tensor][piece];
+    }
+
+    /* A warpgroup multiplies as one, so a piece that this warp need not meet comes as zeros. */
+    template <typename Tile>
+    __device__ void mix(BoxSums &result, const Operand<T> &weights, Tile tile, Tensor tensor,
+                        int piece) const {
+        constexpr Depth DEPTH = Depth::ACROSS_ROWS;
+        wgmma_fence();
+        wgmma<T, DEPTH>(result, weights,
+                        box_descriptor(boxes().swept_box(tile.stage, tensor)) + piece * DEEPER<DEPTH>,
+                        true);
+    }
+
+    template <typename... Results>
+    __device__ void finish_mixes(Results &...results) const {
+        wgmma_commit();
+        wgmma_wait<0>();
+        (sums_are_ready(results), ...);
+    }
+};
+
+template <typename T, Pass PASS, int GROUPS, bool DROPS>
+struct HopperBlock : WgmmaBlock<HopperBlock<T, PASS, GROUPS, DROPS>, T, PASS, GROUPS, DROPS> {
+    using Base = WgmmaBlock<HopperBlock, T, PASS, GROUPS, DROPS>;
     using Base::OWN_TENSORS;
     /* The registers decide how many blocks are resident, and the stages take what is left. */
     static constexpr int RESIDENT = (PASS == Pass::FORWARD ? 4 : 3) / GROUPS;
@@ -36,8 +100,6 @@ struct HopperBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
         unsigned finished[STAGES]; /* warps that are done with the stage's tile */
     };
 
-    using Dots = BoxSums[OWN_TENSORS];
-
     using Base::Base;
 
     __device__ static Ring &ring() {
@@ -47,20 +109,18 @@ struct HopperBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
     __device__ static uint32_t full(int stage) {
         return shared_address(&ring().full[stage]);
     }
-    __device__ static uint32_t own_box(int owner, int tensor) {
-        extern __shared__ char boxes[];
-        return ROUND_UP(shared_address(boxes), SWIZZLE_BYTES) +
-               (owner * OWN_TENSORS + tensor) * BOX_BYTES;
+    __device__ uint32_t own_box(int tensor) const {
+        return box_at(this->group() * OWN_TENSORS + tensor);
     }
     __device__ static uint32_t swept_box(int stage, int tensor) {
-        return own_box(GROUPS, 2 * stage + tensor);
+        return box_at(OWN_BOXES + 2 * stage + tensor);
     }
 
     __device__ void copy_rows(uint32_t box, int tensor, bool of_keys, int first, int stage) const {
         const FusedArguments &fused = this->arguments;
         int part = of_keys ? KEYS + tensor : QUERIES;
         tma_load(box, of_keys || tensor == SCORED ? fused.qkv : fused.d_context,
-                 this->first_row + first, part * this->hidden + blockIdx.x * BOX, full(stage));
+                 this->first_row + first, part * this->hidden + this->head * BOX, full(stage));
     }
 
     __device__ void copy(int stage, int first, int other_bytes = 0) const {
@@ -80,12 +140,12 @@ struct HopperBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
                 mbarrier_init(full(stage), 1);
                 ring().finished[stage] = 0;
             }
-            mbarriers_publish_to_tma();
+            async_proxy_fence();
             int first = this->sweep_start();
             copy(0, first, OWN_BOXES * BOX_BYTES);
 #pragma unroll
             for (int box = 0; box < OWN_BOXES; box++)
-                copy_rows(own_box(0, box), box % OWN_TENSORS, PASS == Pass::BY_KEYS,
+                copy_rows(box_at(box), box % OWN_TENSORS, PASS == Pass::BY_KEYS,
                           this->position + box / OWN_TENSORS * TILE, 0);
             for (int stage = 1; stage < STAGES && first + stage * TILE < this->sweep_end(); stage++)
                 copy(stage, first + stage * TILE);
@@ -117,52 +177,6 @@ struct HopperBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
             parity ^= stage == STAGES - 1;
             stage = stage == STAGES - 1 ? 0 : stage + 1;
         }
-    }
-
-    template <typename Tile>
-    __device__ void start_dots(Dots &dots, Tile tile) const {
-        constexpr Depth DEPTH = Depth::ALONG_ROWS;
-        wgmma_fence();
-#pragma unroll
-        for (int tensor = 0; tensor < OWN_TENSORS; tensor++) {
-            uint64_t own = box_descriptor(own_box(this->group(), tensor));
-            uint64_t swept = box_descriptor(swept_box(tile.stage, tensor));
-#pragma unroll
-            for (int k = 0; k < BOX / PIECE; k++)
-                wgmma<T, DEPTH>(dots[tensor], own + k * DEEPER<DEPTH>, swept + k * DEEPER<DEPTH>,
-                                k > 0);
-        }
-        wgmma_commit();
-    }
-
-    __device__ void finish_dots(Dots &dots) const {
-        wgmma_wait<0>();
-#pragma unroll
-        for (BoxSums &sums : dots)
-            sums_are_ready(sums);
-    }
-
-    template <typename Tile>
-    __device__ Sums dot(const Dots &dots, Tile, Tensor tensor, int piece) const {
-        return dots[tensor][piece];
-    }
-
-    /* A warpgroup multiplies as one, so a piece that this warp need not meet comes as zeros. */
-    template <typename Tile>
-    __device__ void mix(BoxSums &result, const Operand<T> &weights, Tile tile, Tensor tensor,
-                        int piece) const {
-        constexpr Depth DEPTH = Depth::ACROSS_ROWS;
-        wgmma_fence();
-        wgmma<T, DEPTH>(result, weights,
-                        box_descriptor(swept_box(tile.stage, tensor)) + piece * DEEPER<DEPTH>,
-                        true);
-    }
-
-    template <typename... Results>
-    __device__ void finish_mixes(Results &...results) const {
-        wgmma_commit();
-        wgmma_wait<0>();
-        (sums_are_ready(results), ...);
     }
 
     template <typename Tile>

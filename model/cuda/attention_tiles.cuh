@@ -27,6 +27,7 @@
 #include <cuda.h>
 
 #include "model/cuda/attention.cuh"
+#include "model/cuda/fp8_tile.cuh"
 #include "model/cuda/tensor_cores.cuh"
 
 constexpr int TILE = BATCH_TILE_ROWS, TILE_PIECES = TILE / PIECE, TILE_THREADS = TILE_PIECES * WARP;
@@ -40,7 +41,7 @@ struct FusedArguments {
     CUtensorMap qkv, d_context; /* on Hopper */
     Batch batch;
     AttentionOp op;
-    QueryStatistics *statistics; /* [tiles, heads] */
+    void *scratch; /* [tiles, heads] of QueryStatistics, or of CarriedTile */
     float *partials;             /* of the bias gradient: [tiles, PARTS hidden] */
 };
 
@@ -81,14 +82,16 @@ struct TileBlock : HeadTile<T> {
 
     const FusedArguments &arguments;
     int y = GROUPS == 1 ? 0 : uniform(threadIdx.y);
-    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    int warp = uniform(threadIdx.x / WARP), lane = threadIdx.x % WARP;
     bool leads = this->position % (GROUPS * TILE) == 0;
 
+    __device__ TileBlock(const FusedArguments &fused, TileOfHead tile)
+        : HeadTile<T>(fused.batch, fused.op, SIZE, tile), arguments(fused) {}
+
     __device__ explicit TileBlock(const FusedArguments &fused)
-        : HeadTile<T>(fused.batch, fused.op, SIZE), arguments(fused) {
-        this->first_row = uniform(this->first_row);
-        this->length = uniform(this->length);
-        this->position = uniform(this->position) + group() * TILE;
+        : TileBlock(fused, tile_of_block(fused.batch).made_uniform()) {
+        this->position += group() * TILE;
+        this->index += group();
     }
 
     __device__ int group() const {
@@ -101,16 +104,36 @@ struct TileBlock : HeadTile<T> {
         return this->position + warp * PIECE + Sums::row(r);
     }
 
-    /* For the window's tile that starts at `first`. A window's tiles are consecutive. */
+    /* For the window's tile that starts at `first`. */
+    template <typename Scratch>
+    __device__ Scratch *scratch_at(int first) const {
+        return static_cast<Scratch *>(arguments.scratch) + this->at(first).index * this->op.heads +
+               this->head;
+    }
     __device__ QueryStatistics *statistics_at(int first) const {
-        int tile = int(blockIdx.y) + group() + (first - this->position) / TILE;
-        return arguments.statistics + tile * gridDim.x + blockIdx.x;
+        return scratch_at<QueryStatistics>(first);
+    }
+
+    /* Where results pass through shared memory, and a barrier for all who share that. */
+    using WarpSums = float[TILE_PIECES][SIZE];
+    __device__ WarpSums &warp_sums(int which) const {
+        __shared__ __align__(8) WarpSums memory[GROUPS][2];
+        return memory[group()][which];
+    }
+    __device__ Fp8Tile<> fp8_tile() const {
+        return Fp8Tile<>::in_shared_memory<TILE, SIZE, 0, PACK, GROUPS>(group());
+    }
+    __device__ void sync() const {
+        __syncthreads();
+    }
+
+    __device__ bool reaches_all_of(int first) const {
+        return abs(first - this->position) + TILE - 1 <= this->reach;
     }
 
     template <typename Use>
     __device__ void visit(Use use, int stage, int first) const {
-        if (max(first, this->position) + TILE <= this->length &&
-            abs(first - this->position) + TILE - 1 <= this->reach)
+        if (max(first, this->position) + TILE <= this->length && reaches_all_of(first))
             use(Swept<true>{stage, first, TILE});
         else
             use(Swept<false>{stage, first, warp * PIECE < own_rows() ? this->length - first : 0});

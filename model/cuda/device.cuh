@@ -10,7 +10,6 @@
 #include "model/ops.h"
 
 struct Blas;
-struct QueryStatistics;
 
 /* Uploads go through a ring of pinned slots, so that the host need not wait for them. */
 enum { UPLOAD_SLOTS = 16, UPLOAD_SLOT_BYTES = 1 << 20 };
@@ -60,8 +59,9 @@ struct CudaDevice : Device {
     Blas *blas;
     void *encode_tensor_map; /* a function of the driver; Hopper only */
     /* The main stream's scratch, one allocation. */
-    float *partials;                   /* of column sums */
-    QueryStatistics *query_statistics; /* [head_tiles], between attention's backward kernels */
+    float *partials;         /* of column sums */
+    void *attention_scratch; /* something for each of `head_tiles`, in the backward pass */
+    unsigned *jobs_taken;    /* by a persistent kernel's blocks; zero between kernels */
     ScratchSize scratch;
     PendingSums pending;
 

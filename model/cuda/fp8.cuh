@@ -27,7 +27,7 @@ struct Caster {
     float factor, known_amax, amax = 0;
 
     __device__ explicit Caster(Fp8Scale *of_tensor)
-        : scale(of_tensor), factor(fast_reciprocal(scale->unit)), known_amax(__ldcg(&scale->amax)) {
+        : scale(of_tensor), factor(fast_reciprocal(scale->unit)), known_amax(__ldca(&scale->amax)) {
     }
 
     /* Two values as two bytes, `low` first. */
@@ -79,6 +79,13 @@ __device__ inline Bytes &in_column(const Fp8Tensor &tensor, int row, int column)
         address_of<char>(tensor.transposed, column, row, tensor.rows));
 }
 
+/* The same place, `lines` rows or columns further on. That takes half the instructions of starting
+ * from the tensor again. */
+template <typename Bytes>
+__device__ inline Bytes &lines_on(Bytes *first, unsigned lines, unsigned line_bytes) {
+    return *reinterpret_cast<Bytes *>(address_of<char>(first, lines, 0, line_bytes));
+}
+
 /* Turns four rows of PACK bytes into PACK columns of four. */
 __device__ inline void transpose_bytes(const uint2 *rows, uint32_t (&columns)[PACK]) {
 #pragma unroll
@@ -106,12 +113,13 @@ __device__ void store_transposed(const Fp8Tensor &tensor, int row, int column, B
     uint32_t upper[PACK], lower[PACK];
     transpose_bytes(rows, upper);
     transpose_bytes(rows + RUN - 4, lower);
+    Run *first = &in_column<Run>(tensor, row, column);
 #pragma unroll
     for (int c = 0; c < PACK; c++)
         if constexpr (RUN == 4)
-            in_column<Run>(tensor, row, column + c) = upper[c];
+            lines_on(first, c, tensor.rows) = upper[c];
         else
-            in_column<Run>(tensor, row, column + c) = {upper[c], lower[c]};
+            lines_on(first, c, tensor.rows) = {upper[c], lower[c]};
 }
 
 struct Square {

@@ -34,11 +34,16 @@ struct Fp8Tile {
                                           int(row / RUN) * run_gap + column);
     }
 
+    __device__ Fp8Tile from_run(unsigned run) const {
+        Fp8Tile rest = *this;
+        rest.bytes += run * (RUN * (width + row_gap) + run_gap);
+        return rest;
+    }
+
     /* Stores run number `run` of PACK columns transposed. Runs are counted from row `head`. */
     __device__ void store_run(const Fp8Tensor &tensor, int first_row, int first_column,
                               unsigned run, unsigned column, unsigned head = 0) const {
-        Fp8Tile own = *this;
-        own.bytes += run * (RUN * (width + row_gap) + run_gap);
+        Fp8Tile own = from_run(run);
         store_transposed<Run>(tensor, first_row + head + run * RUN, first_column + column,
                               [&](int r) { return own.at(head + r, column); });
     }
@@ -49,11 +54,13 @@ struct Fp8Tile {
     __device__ void store(const Fp8Tensor &tensor, int first_row, int first_column, unsigned rows,
                           unsigned thread = threadIdx.x) const {
         unsigned packs = width / PACK, runs = height / RUN, run = thread % runs;
+        unsigned row = thread / packs, column = thread % packs * PACK;
+        uint2 *target = &in_row<uint2>(tensor, first_row + row, first_column + column);
 #pragma unroll
         for (unsigned first = 0; first < height; first += THREADS / packs) {
-            unsigned row = first + thread / packs, column = thread % packs * PACK;
-            if ((RAGGED ? row : first) < rows)
-                in_row<uint2>(tensor, first_row + row, first_column + column) = at(row, column);
+            uint2 pack = from_run(first / RUN).at(row, column);
+            if (first + (RAGGED ? row : 0) < rows)
+                lines_on(target, first, tensor.columns) = pack;
         }
         if (!tensor.transposed)
             return;
@@ -76,12 +83,11 @@ struct Fp8Tile {
         unsigned edge = thread % (2 * RUN), row = edge < RUN ? edge : tail + edge - RUN;
         if (row >= (edge < RUN ? head : rows))
             return;
+        unsigned column = thread / (2 * RUN);
+        uint8_t *target = &in_column<uint8_t>(tensor, first_row + row, first_column + column);
 #pragma unroll
-        for (unsigned first = 0; first < width; first += THREADS / (2 * RUN)) {
-            unsigned column = first + thread / (2 * RUN);
-            in_column<uint8_t>(tensor, first_row + row, first_column + column) =
-                at<uint8_t>(row, column);
-        }
+        for (unsigned first = 0; first < width; first += THREADS / (2 * RUN))
+            lines_on(target, first, tensor.rows) = at<uint8_t>(row, first + column);
     }
 };
 

@@ -51,8 +51,9 @@ __device__ inline void mbarrier_init(uint32_t barrier, int arrivals) {
     HOPPER_ASM("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-/* Makes this thread's new barriers known to TMA. */
-__device__ inline void mbarriers_publish_to_tma() {
+/* Puts this thread's writes to shared memory, new barriers too, before what TMA and wgmma do next.
+ */
+__device__ inline void async_proxy_fence() {
     HOPPER_ASM("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
@@ -71,6 +72,10 @@ __device__ inline void mbarrier_wait(uint32_t barrier, int parity) {
                "@!done bra again; }" ::"r"(barrier),
                "r"(parity)
                : "memory");
+}
+
+__device__ inline void mbarrier_arrive(uint32_t barrier) {
+    HOPPER_ASM("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
 __device__ inline void mbarrier_arrive_expecting(uint32_t barrier, int bytes) {
@@ -111,6 +116,22 @@ __device__ inline void tma_load_multicast(uint32_t target, const CUtensorMap &te
     HOPPER_ASM("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
                ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
                "l"(&tensor), "r"(column), "r"(row), "r"(barrier), "h"(uint16_t(0b11))
+               : "memory");
+}
+
+/* Where a pack of 16 bytes lies in a box. */
+__device__ inline uint32_t in_box(uint32_t box, unsigned row, unsigned pack) {
+    return box + row * (BOX_BYTES / BOX) + (pack ^ row % 8) * 16;
+}
+
+/* Writes a warp's piece into a box: the warp's rows, and the columns of piece number `piece`. */
+template <typename T>
+__device__ inline void store_piece(uint32_t box, int piece, const Operand<T> &values) {
+    unsigned row = threadIdx.x % WARPGROUP / WARP * PIECE + threadIdx.x % PIECE;
+    [[maybe_unused]] uint32_t address = in_box(box, row, 2 * piece + threadIdx.x / PIECE % 2);
+    [[maybe_unused]] auto &w = values.words;
+    HOPPER_ASM("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+               "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
                : "memory");
 }
 
@@ -168,14 +189,14 @@ __device__ inline void wgmma(WideSums &sums, uint64_t left, uint64_t right, bool
         FOR_TYPE(WIDE);
 }
 
-template <typename T, Depth RIGHT>
+template <typename T, Depth RIGHT, Depth LEFT = Depth::ALONG_ROWS>
 __device__ inline void wgmma(BoxSums &sums, uint64_t left, uint64_t right, bool add) {
 #define SQUARE(types)                                                                              \
     HOPPER_ASM("{ .reg .pred add; setp.ne.b32 add, %34, 0;"                                        \
                "wgmma.mma_async.sync.aligned.m64n64k16.f32." types " {" FIRST_32 "}, "             \
-               "%32, %33, add, 1, 1, 0, %35; }"                                                    \
+               "%32, %33, add, 1, 1, %36, %35; }"                                                  \
                : EIGHT(0), EIGHT(1), EIGHT(2), EIGHT(3)                                            \
-               : "l"(left), "l"(right), "r"(int(add)), "n"(int(RIGHT)))
+               : "l"(left), "l"(right), "r"(int(add)), "n"(int(RIGHT)), "n"(int(LEFT)))
     FOR_TYPE(SQUARE);
 }
 
@@ -221,6 +242,11 @@ __device__ inline void sums_are_ready(Sums (&sums)[PIECES]) {
 #pragma unroll
         for (float &value : piece.values)
             asm volatile("" : "+f"(value)::"memory");
+}
+
+/* A barrier for one warpgroup's threads. Number 0 is __syncthreads()'s. */
+__device__ inline void sync_warpgroup(int number) {
+    asm volatile("bar.sync %0, %1;" ::"r"(number), "n"(WARPGROUP) : "memory");
 }
 
 /* A warpgroup gives registers back, or takes those given back. */

@@ -133,7 +133,7 @@ __device__ inline void give_turn(int group) {
 
 /* A barrier for one consumer's threads, in an epilogue. */
 __device__ inline void sync_consumer() {
-    asm volatile("bar.sync %0, %1;" ::"r"(3 + threadIdx.x / WARPGROUP), "n"(WARPGROUP) : "memory");
+    sync_warpgroup(3 + threadIdx.x / WARPGROUP);
 }
 
 template <typename T, Depth RIGHT>

@@ -29,13 +29,15 @@ ScratchSize scratch_for(const CudaDevice &device, const ModelConfig *config, Bat
             MAX_OF(fused ? tiles * config->heads : 0, device.scratch.head_tiles)};
 }
 
-size_t bytes_of(ScratchSize size) {
-    return size.partials * sizeof(float) + size.head_tiles * sizeof(QueryStatistics);
+size_t bytes_of(const CudaDevice &device, ScratchSize size) {
+    size_t tile = device.capability == 90 ? sizeof(CarriedTile) : sizeof(QueryStatistics);
+    return size.partials * sizeof(float) + size.head_tiles * tile + sizeof *device.jobs_taken;
 }
 
-size_t workspace_bytes(const Device *device, const ModelConfig *config, BatchLimits limits,
+size_t workspace_bytes(const Device *base, const ModelConfig *config, BatchLimits limits,
                        ModelUse use) {
-    return bytes_of(scratch_for(*static_cast<const CudaDevice *>(device), config, limits, use));
+    const auto &device = *static_cast<const CudaDevice *>(base);
+    return bytes_of(device, scratch_for(device, config, limits, use));
 }
 
 bool reserve(Device *base, const ModelConfig *config, BatchLimits limits, ModelUse use,
@@ -47,15 +49,17 @@ bool reserve(Device *base, const ModelConfig *config, BatchLimits limits, ModelU
                           "with --gpus 0.",
                           config->hidden, MAX_HIDDEN);
     ScratchSize size = scratch_for(device, config, limits, use);
-    if (bytes_of(size) == bytes_of(device.scratch))
+    size_t bytes = bytes_of(device, size);
+    if (bytes == bytes_of(device, device.scratch))
         return true;
-    void *larger = device.runtime->allocate(base, MEMORY_DEVICE, bytes_of(size), error);
+    void *larger = device.runtime->allocate(base, MEMORY_DEVICE, bytes, error);
     if (!larger)
         return false;
     cuda_drop_all_graphs(device); /* Graphs hold the old address. */
     device.runtime->release(base, MEMORY_DEVICE, device.partials);
     device.partials = static_cast<float *>(larger);
-    device.query_statistics = reinterpret_cast<QueryStatistics *>(device.partials + size.partials);
+    device.attention_scratch = device.partials + size.partials;
+    device.jobs_taken = reinterpret_cast<unsigned *>(static_cast<char *>(larger) + bytes) - 1;
     device.scratch = size;
     return true;
 }

@@ -110,6 +110,15 @@ __device__ inline Operand<T> load_operand(const T (*tile)[STRIDE], int row, int 
     return operand;
 }
 
+/* The same matrix as `left`, for the other side of a product. */
+template <typename T>
+__device__ inline Operand<T> as_right_operand(Operand<T> left) {
+#pragma unroll
+    for ([[maybe_unused]] uint32_t &word : left.words)
+        AMPERE_ASM("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+    return left;
+}
+
 /* sums += left right */
 template <typename T>
 __device__ inline void mma(Sums &sums, const Operand<T> &left, const Operand<T> &right) {

@@ -347,8 +347,10 @@ static void add_norm_leaves_the_bytes_of_a_cast(void **state) {
 static void check_attention(Precision precision, int head_size, bool biased, float dropped,
                             const int *lengths) {
     BatchLimits limits = {0};
-    for (; lengths[limits.windows]; limits.windows++)
-        limits.window_length = limits.tokens += lengths[limits.windows];
+    for (; lengths[limits.windows]; limits.windows++) {
+        limits.tokens += lengths[limits.windows];
+        limits.window_length = MAX_OF(limits.window_length, lengths[limits.windows]);
+    }
     Bench bench = bench_open(precision);
     Device *device = bench.device;
     ModelConfig config = {.vocab_size = 1,
@@ -402,9 +404,12 @@ static void check_attention(Precision precision, int head_size, bool biased, flo
  * these has kernels of its own. */
 static void attention_leaves_the_bytes_of_a_cast(void **state) {
     (void)state;
-    static const int RAGGED[] = {70, 1, 2, 65, 3, 17, 11, 0}, LONG[] = {2051, 1030, 0};
+    static const int RAGGED[] = {70, 1, 2, 65, 3, 17, 11, 301, 0}, MIXED[] = {70, 513, 2, 0},
+                     LONG[] = {2051, 1030, 0};
     check_attention(PRECISION_FP16, 64, true, 0.1F, RAGGED);
     check_attention(PRECISION_FP16, 64, false, 0, RAGGED);
+    check_attention(PRECISION_FP16, 64, true, 0.1F, MIXED);
+    check_attention(PRECISION_FP16, 64, false, 0, MIXED);
     check_attention(PRECISION_BF16, 64, true, 0, LONG);
     check_attention(PRECISION_BF16, 32, true, 0.1F, RAGGED);
     check_attention(PRECISION_FP16, 16, true, 0.1F, RAGGED);

@@ -13,6 +13,9 @@ enum {
     REACH = 64, /* the options hold the reach times this */
 };
 
+/* On Hopper, a window of over 512 tokens gives the whole batch other kernels. */
+static const int MIXED[] = {33, 513, 1, 64, 130, 0};
+
 static const Case CASES[] = {
     {"head 64", EDGES, 128, 2, 128, DROPOUT},
     {"head 64, no dropout", EDGES, 64, 1, 64, 0},
@@ -23,6 +26,9 @@ static const Case CASES[] = {
     {"head 64, large scores", RAGGED, 64, 1, 64, OFFSET},
     {"head 64, no window", NO_WINDOW, 128, 2, 128, DROPOUT},
     {"head 64, no bias", RAGGED, 128, 2, 128, DROPOUT | NO_BIAS},
+    {"head 64, mixed", MIXED, 128, 2, 128, DROPOUT},
+    {"head 64, mixed, no dropout", MIXED, 64, 1, 64, 0},
+    {"head 64, mixed, reach 37", MIXED, 64, 1, 64, DROPOUT | 37 * REACH},
     {"head 32", EDGES, 96, 3, 96, DROPOUT},
     {"head 32, no dropout", BETWEEN, 64, 2, 64, 0},
     {"head 8", EDGES, 16, 2, 16, DROPOUT},
@@ -46,7 +52,11 @@ static const Case CASES[] = {
 /* Their tiles leave each remainder when blocks take them in threes or fours. */
 static const int LONG[] = {1025, 8192, 1, 2170, 1190, 0};
 
+/* With 16 heads, a block that stays on its multiprocessor gets several, of every count of tiles. */
+static const int MANY[] = {130, 449, 64, 200, 7, 321, 90, 385, 192, 33, 257, 128, 150, 65, 1, 40, 0};
+
 static const Case LARGE[] = {
+    {"head 64, many", MANY, 1024, 16, 1024, DROPOUT},
     {"head 64, long", LONG, 128, 2, 128, ROTARY},
     {"head 64, long, dropout", LONG, 64, 1, 64, DROPOUT},
     {"head 64, long, reach 64", LONG, 64, 1, 64, ROTARY | 64 * REACH},
