@@ -1,27 +1,32 @@
 /* Bias, dropout, residual and LayerNorm in one kernel each way.
  *
- * The threads along x hold a row between them, one pack each, and take ROWS rows at a time. Owning
- * columns keeps the parameter gradients in a few registers; several rows keep loads in flight and
- * share the barriers. */
+ * The threads along x hold a row between them, one pack each, and take a run of ROWS rows at a time.
+ * Owning columns keeps the parameter gradients in a few registers; several rows keep loads in flight
+ * and share the barriers. A block's runs make a tile, which in FP8 is stored transposed as one. */
 #include "model/cuda/fp8_tile.cuh"
 #include "model/cuda/ops.cuh"
 
 namespace {
 
-constexpr int ROWS = 4; /* divides the rows of every batch */
+constexpr int ROWS = 4;
 
-/* Replaces each value by its sum over the threads along x. */
-template <int COUNT>
-__device__ void sum_over_x(float (&values)[COUNT]) {
-    __shared__ __align__(16) float shared[MAX_SUMMING_THREADS / WARP][COUNT];
+/* A tile this high fills a sector in each transposed column. Half sectors take twice as long. */
+constexpr int TILE_ROWS = 32, TILE_BYTES = 32 << 10, RUN_GAP = 2 * PACK;
+constexpr int MOST_THREADS = 1024;
+
+/* Replaces each value by its sum over the threads along x. Calls in a row take turns at the two
+ * `buffer`s, as a slow warp may still be reading the last one's. Only a TILED block has several
+ * threadIdx.y; with barriers of their own, one's loads overlap another's arithmetic. */
+template <bool TILED, int COUNT>
+__device__ void sum_over_x(float (&values)[COUNT], int buffer) {
+    __shared__ __align__(16) float shared[2][MOST_THREADS / WARP][COUNT];
     int warps = blockDim.x / WARP;
-    auto *own = shared + threadIdx.y * warps;
+    auto *own = shared[buffer] + threadIdx.y * warps;
     constexpr int GROUP = WARP / COUNT;
     float sum = lane_sum<GROUP>(sum_over_groups(values));
-    __syncthreads(); /* An earlier call may still be reading. */
     if (threadIdx.x % GROUP == 0)
         own[threadIdx.x / WARP][threadIdx.x % WARP / GROUP] = sum;
-    __syncthreads();
+    TILED ? sync_some(1 + threadIdx.y, blockDim.x) : __syncthreads();
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
         values[i] = own[0][i];
@@ -37,14 +42,11 @@ __device__ void sum_over_x(float (&values)[COUNT]) {
 struct PackDropout {
     static_assert(ROWS * PACK == 32);
     uint32_t keep = UINT32_MAX; /* bit PACK r + i is for value i of row r */
-    float scale;
 
-    __device__ PackDropout(const Batch &batch, Dropout dropout, int first_row)
-        : scale(dropout_scale(dropout)) {
+    __device__ PackDropout(const Batch &batch, Dropout dropout, int first_row) {
         if (dropout.threshold == 0)
             return;
-        int member = threadIdx.x % ROWS;
-        int row = min(first_row + member, batch.rows - 1);
+        int member = threadIdx.x % ROWS, row = first_row + member;
         uint32_t word = dropout_keep_bits(dropout, batch.header->dropout_key, batch.window_ids[row],
                                           0, batch.places[row], threadIdx.x / ROWS);
         keep = 0;
@@ -53,94 +55,141 @@ struct PackDropout {
             keep |= (__shfl_sync(ALL_LANES, word, r, ROWS) >> PACK * member & 0xFF) << PACK * r;
     }
 
-    __device__ float apply(float value, int r, int i) const {
-        return keep >> (PACK * r + i) & 1 ? value * scale : 0;
+    __device__ bool keeps(int r, int i) const {
+        return keep >> (PACK * r + i) & 1;
     }
 };
 
-/* Casts ROWS rows for each threadIdx.y, which follow each other in the tensor and make one tile.
- * All threads call it, and meet at a barrier before they do so again. */
-template <Fp8Format FORMAT, typename T>
-__device__ void cast_rows(const Fp8Tensor &tensor, const Pack<T> (&rows)[ROWS], int first_row) {
-    constexpr int RUN_GAP = 4 * PACK;
-    __shared__ __align__(PACK)
-        uint8_t memory[MAX_SUMMING_THREADS * ROWS * PACK + MAX_SUMMING_THREADS / WARP * RUN_GAP];
-    Fp8Tile<> tile = {memory, blockDim.y * ROWS, blockDim.x * PACK, 0, RUN_GAP};
-    int column = threadIdx.x * PACK, top = first_row - threadIdx.y * ROWS;
-    Caster<FORMAT> caster(tensor.scale);
-    if (first_row < tensor.rows && column < tensor.columns)
-#pragma unroll
-        for (int r = 0; r < ROWS; r++)
-            tile.at(threadIdx.y * ROWS + r, column) = in_row<uint2>(tensor, first_row + r, column) =
-                caster.pack([&](int i) { return rows[r][i]; });
-    caster.raise_amax();
-    if (FORMAT == FP8_E4M3 && !tensor.transposed)
-        return;
-    __syncthreads();
-    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x, run = thread % blockDim.y;
-    column = thread / blockDim.y * PACK;
-    if (top + int(run) * ROWS < tensor.rows && column < tensor.columns)
-        tile.store_run(tensor, top, 0, run, column);
+struct Arguments : AddNormOp {
+    Batch batch;
+    float keep_scale, per_value; /* 1 / width */
+    int tile_rows;               /* the most: a power of two */
+};
+
+__device__ Fp8Tile<> staged_tile() {
+    extern __shared__ __align__(PACK) uint8_t memory[];
+    return {memory, TILE_ROWS, blockDim.x * PACK, 0, RUN_GAP};
 }
 
-template <typename C, bool FP8>
-__device__ void normalize(const AddNormOp &op, C columns, const typename C::Values (&sum)[ROWS],
-                          int first_row, int rows) {
+/* Run number `run` of a tile. */
+template <Fp8Format FORMAT, bool TILED, typename T>
+__device__ void cast_rows(const Fp8Tensor &tensor, const Pack<T> (&rows)[ROWS], int first_row,
+                          int run) {
+    int column = threadIdx.x * PACK;
+    Caster<FORMAT> caster(tensor.scale);
+    if (column < tensor.columns) {
+        uint2 *first = &in_row<uint2>(tensor, first_row, column);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            uint2 bytes = caster.pack([&](int i) { return rows[r][i]; });
+            lines_on(first, r, tensor.columns) = bytes;
+            if constexpr (TILED)
+                staged_tile().from_run(run).at(r, column) = bytes;
+        }
+    }
+    caster.raise_amax();
+}
+
+__device__ void store_transposed_tile(const Fp8Tensor &tensor, int top, int runs) {
+    __syncthreads();
+    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x, shift = __ffs(runs) - 1;
+#pragma unroll 1
+    for (unsigned column = (thread >> shift) * PACK; column < tensor.columns;
+         column += (blockDim.x * blockDim.y >> shift) * PACK)
+        staged_tile().store_run(tensor, top, 0, thread & (runs - 1), column);
+    __syncthreads();
+}
+
+/* Calls use(first row, its run's number in the tile) for this threadIdx.y's share of the block's
+ * tiles. The blocks take a tile each, round after round. The last round's are as low as its rows
+ * allow, so that a few rows too many do not cost a whole round. */
+template <bool FP8, typename Use>
+__device__ void for_each_run(const Arguments &op, const Fp8Tensor &cast, Use use) {
+    int blocks = gridDim.x * gridDim.y, block = blockIdx.x + blockIdx.y, height = op.tile_rows;
+    for (int start = 0; start < op.batch.rows; start += blocks * height) {
+        while (height > ROWS && start + blocks * height / 2 >= op.batch.rows)
+            height /= 2;
+        int top = start + block * height;
+        if (top >= op.batch.rows)
+            return;
+#pragma unroll 1
+        for (int run = uniform(threadIdx.y); run < height / ROWS; run += blockDim.y)
+            use(top + run * ROWS, run);
+        if (FP8)
+            store_transposed_tile(cast, top, height / ROWS);
+    }
+}
+
+/* `values` are used up. */
+template <typename C, bool FP8, bool TILED>
+__device__ void normalize(const Arguments &op, C columns, float (&values)[ROWS][PACK],
+                          int first_row, int run) {
     auto gamma = columns.load(op.gamma), beta = columns.load(op.beta);
-    float per_value = 1.0f / op.width;
     float totals[ROWS] = {}, squares[ROWS] = {};
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
 #pragma unroll
         for (int i = 0; i < PACK; i++)
-            totals[r] += sum[r][i];
-    sum_over_x(totals);
+            totals[r] += values[r][i];
+    sum_over_x<TILED>(totals, 0);
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
 #pragma unroll
         for (int i = 0; i < PACK; i++) {
-            float centred = sum[r][i] - totals[r] * per_value;
-            squares[r] += columns.has(i) ? centred * centred : 0;
+            values[r][i] -= totals[r] * op.per_value;
+            if (columns.has(i))
+                squares[r] += values[r][i] * values[r][i];
         }
-    sum_over_x(squares);
-    typename C::Values normed[ROWS] = {};
+    sum_over_x<TILED>(squares, 1);
+    typename C::Values normed[ROWS];
 #pragma unroll
-    for (int r = 0; r < ROWS && first_row < rows; r++) {
-        float mean = totals[r] * per_value, inverse = rsqrtf(squares[r] * per_value + op.epsilon);
-        normed[r] =
-            C::Values::of([&](int i) { return (sum[r][i] - mean) * inverse * gamma[i] + beta[i]; });
-        columns.store(op.normed, first_row + r, normed[r]);
+    for (int r = 0; r < ROWS; r++) {
+        float inverse = rsqrtf(squares[r] * op.per_value + op.epsilon);
+        normed[r] = C::Values::of([&](int i) { return values[r][i] * inverse * gamma[i] + beta[i]; });
         if (threadIdx.x == 0)
-            reinterpret_cast<float2 *>(op.statistics)[first_row + r] = {mean, inverse};
+            reinterpret_cast<float2 *>(op.statistics)[first_row + r] = {totals[r] * op.per_value,
+                                                                        inverse};
     }
+    columns.store_rows(op.normed, first_row, normed);
     if constexpr (FP8)
-        cast_rows<FP8_E4M3>(op.fp8_normed, normed, first_row);
+        cast_rows<FP8_E4M3, TILED>(op.fp8_normed, normed, first_row, run);
 }
 
-template <typename C, bool FP8>
-__global__ void __launch_bounds__(MAX_SUMMING_THREADS, 2)
-    add_norm_kernel(Batch batch, AddNormOp op) {
+template <typename C, bool FP8, bool TILED>
+__device__ void forward_rows(const Arguments &op, C columns, int first_row, int run) {
+    typename C::Values branch[ROWS], sum[ROWS];
+    columns.load_rows(op.branch, first_row, branch);
+    columns.load_rows(op.residual, first_row, sum);
+    auto bias = columns.load(op.bias);
+    PackDropout dropout(op.batch, op.dropout, first_row);
+    float values[ROWS][PACK];
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        sum[r] = C::Values::of([&](int i) {
+            float residual = sum[r][i], added = branch[r][i] + bias[i];
+            return dropout.keeps(r, i) ? fmaf(added, op.keep_scale, residual) : residual;
+        });
+        /* LayerNorm sees the sum as rounded, which is what the backward pass will see. */
+#pragma unroll
+        for (int i = 0; i < PACK; i++)
+            values[r][i] = sum[r][i];
+    }
+    if (!op.gamma || op.sum != op.normed)
+        columns.store_rows(op.sum, first_row, sum);
+    if (op.gamma)
+        normalize<C, FP8, TILED>(op, columns, values, first_row, run);
+}
+
+template <typename C, bool FP8, bool TILED>
+__global__ void __launch_bounds__(MOST_THREADS) add_norm_kernel(__grid_constant__ const Arguments op) {
     wait_for_previous_kernel();
     C columns(threadIdx.x, op.width);
-    int first_row = (FP8 ? blockIdx.x * blockDim.y + threadIdx.y : blockIdx.x) * ROWS;
-    typename C::Values branch[ROWS], residual[ROWS], sum[ROWS];
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        branch[r] = columns.load(op.branch, first_row + r, first_row < batch.rows);
-        residual[r] = columns.load(op.residual, first_row + r, first_row < batch.rows);
-    }
-    auto bias = columns.load(op.bias);
-    PackDropout dropout(batch, op.dropout, first_row);
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        sum[r] = C::Values::of(
-            [&](int i) { return residual[r][i] + dropout.apply(branch[r][i] + bias[i], r, i); });
-        if (first_row < batch.rows && (!op.gamma || op.sum != op.normed))
-            columns.store(op.sum, first_row + r, sum[r]);
-    }
-    /* LayerNorm sees the sum as rounded, which is what the backward pass will see. */
-    if (op.gamma)
-        normalize<C, FP8>(op, columns, sum, first_row, batch.rows);
+    if constexpr (TILED)
+        for_each_run<FP8>(op, op.fp8_normed, [&](int first_row, int run) {
+            forward_rows<C, FP8, TILED>(op, columns, first_row, run);
+        });
+    else
+        forward_rows<C, FP8, TILED>(op, columns, blockIdx.x * ROWS, 0);
 }
 
 enum { D_BIAS, D_GAMMA, D_BETA, PARAMETER_GRADIENTS };
@@ -148,79 +197,92 @@ enum { D_BIAS, D_GAMMA, D_BETA, PARAMETER_GRADIENTS };
 /* With n the normalised row and g = d_normed gamma, LayerNorm's gradient is
  * (g - mean(g) - n mean(g n)) / deviation. Without LayerNorm all of that reads as zero. */
 template <typename C, bool FP8>
-__device__ void backward_rows(const Batch &batch, const AddNormOp &op, C columns,
-                              const typename C::Values &gamma, int first_row,
+__device__ void backward_rows(const Arguments &op, C columns, int first_row, int run, int turn,
                               float (&sums)[PARAMETER_GRADIENTS][PACK]) {
-    PackDropout dropout(batch, op.dropout, first_row);
     typename C::Values sum[ROWS], d_normed[ROWS], d_sum[ROWS];
-    float2 statistics[ROWS];
+    columns.load_rows(op.gamma ? op.sum : nullptr, first_row, sum);
+    columns.load_rows(op.gamma ? op.d_normed : nullptr, first_row, d_normed);
+    columns.load_rows(op.d_sum, first_row, d_sum);
+    auto gamma = columns.load(op.gamma);
+    float2 statistics[ROWS] = {};
 #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        int row = first_row + r;
-        bool normed = op.gamma && first_row < batch.rows;
-        sum[r] = columns.load(op.sum, row, normed);
-        d_normed[r] = columns.load(op.d_normed, row, normed);
-        d_sum[r] = columns.load(op.d_sum, row, first_row < batch.rows);
-        statistics[r] = normed ? reinterpret_cast<float2 *>(op.statistics)[row] : float2{};
-    }
-    auto normalized = [&](int r, int i) { return (sum[r][i] - statistics[r].x) * statistics[r].y; };
+    for (int r = 0; r < ROWS && op.gamma; r++)
+        statistics[r] = reinterpret_cast<float2 *>(op.statistics)[first_row + r];
+    PackDropout dropout(op.batch, op.dropout, first_row);
 
-    float totals[2 * ROWS] = {};
+    float n[ROWS][PACK], gradient[ROWS][PACK], totals[2 * ROWS] = {};
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
 #pragma unroll
         for (int i = 0; i < PACK; i++) {
-            float along = d_normed[r][i] * normalized(r, i);
-            totals[2 * r] += d_normed[r][i] * gamma[i];
-            totals[2 * r + 1] += along * gamma[i];
-            sums[D_GAMMA][i] += along;
+            auto [mean, inverse] = statistics[r];
+            float g = d_normed[r][i] * gamma[i];
+            n[r][i] = fmaf(sum[r][i], inverse, -mean * inverse);
+            gradient[r][i] = g * inverse + d_sum[r][i];
+            totals[2 * r] += g;
+            totals[2 * r + 1] += g * n[r][i];
+            sums[D_GAMMA][i] += d_normed[r][i] * n[r][i];
             sums[D_BETA][i] += d_normed[r][i];
         }
-    sum_over_x(totals);
+    sum_over_x<true>(totals, turn);
 
-    float per_value = 1.0f / op.width;
-    typename C::Values rounded[ROWS] = {};
+    typename C::Values d_residual[ROWS], d_branch[ROWS];
 #pragma unroll
-    for (int r = 0; r < ROWS && first_row < batch.rows; r++) {
-        float d_residual[PACK], d_branch[PACK];
-#pragma unroll
-        for (int i = 0; i < PACK; i++) {
-            float shared = (totals[2 * r] + normalized(r, i) * totals[2 * r + 1]) * per_value;
-            d_residual[i] = (d_normed[r][i] * gamma[i] - shared) * statistics[r].y + d_sum[r][i];
-            d_branch[i] = dropout.apply(d_residual[i], r, i);
-            sums[D_BIAS][i] += d_branch[i];
-        }
-        columns.store(op.d_residual, first_row + r,
-                      C::Values::of([&](int i) { return d_residual[i]; }));
-        rounded[r] = C::Values::of([&](int i) { return d_branch[i]; });
-        if constexpr (!FP8)
-            columns.store(op.d_branch, first_row + r, rounded[r]);
+    for (int r = 0; r < ROWS; r++) {
+        float factor = statistics[r].y * op.per_value;
+        float shift = totals[2 * r] * factor, slope = totals[2 * r + 1] * factor;
+        d_residual[r] =
+            C::Values::of([&](int i) { return gradient[r][i] -= n[r][i] * slope + shift; });
+        d_branch[r] = C::Values::of([&](int i) {
+            float value = dropout.keeps(r, i) ? gradient[r][i] * op.keep_scale : 0;
+            sums[D_BIAS][i] += value;
+            return value;
+        });
     }
+    columns.store_rows(op.d_residual, first_row, d_residual);
     if constexpr (FP8)
-        cast_rows<FP8_E5M2>(op.fp8_d_branch, rounded, first_row);
+        cast_rows<FP8_E5M2, true>(op.fp8_d_branch, d_branch, first_row, run);
+    else
+        columns.store_rows(op.d_branch, first_row, d_branch);
 }
 
-/* One large block per multiprocessor keeps the partial sums few. Its rows lie far apart, so that
- * all blocks have a share of a short batch, unless a cast needs them together. */
+/* One large block per multiprocessor keeps the partial sums few. */
 template <typename C, bool FP8>
 __global__ void __launch_bounds__(MAX_SUMMING_THREADS)
-    add_norm_backward_kernel(Batch batch, AddNormOp op, float *partials) {
+    add_norm_backward_kernel(__grid_constant__ const Arguments op, float *partials) {
     wait_for_previous_kernel();
     C columns(threadIdx.x, op.width);
-    int block_stride = (FP8 ? blockDim.y : 1) * ROWS, y_stride = (FP8 ? 1 : gridDim.y) * ROWS;
-    auto gamma = columns.load(op.gamma);
     float sums[PARAMETER_GRADIENTS][PACK] = {};
-    for (int row = blockIdx.y * block_stride; row < batch.rows;
-         row += gridDim.y * blockDim.y * ROWS)
-        backward_rows<C, FP8>(batch, op, columns, gamma, row + threadIdx.y * y_stride, sums);
+    int turn = 0;
+    for_each_run<FP8>(op, op.fp8_d_branch, [&](int first_row, int run) {
+        /* The forward pass's tensor has left the cache, and this is likely the next run. */
+        int ahead = first_row + blockDim.y * ROWS + threadIdx.x % ROWS;
+        if (op.gamma && ahead < op.batch.rows)
+            columns.prefetch(op.sum, ahead);
+        backward_rows<C, FP8>(op, columns, first_row, run, turn ^= 1, sums);
+    });
 #pragma unroll
     for (int which = 0; which < PARAMETER_GRADIENTS; which++)
         store_partials(partials, which, columns, sums[which]);
 }
 
-dim3 largest_block(int width) {
-    int threads_per_row = ROUND_UP(DIVIDE_UP(width, PACK), WARP);
-    return dim3(threads_per_row, MAX_SUMMING_THREADS / threads_per_row);
+int threads_across(int width) {
+    return ROUND_UP(DIVIDE_UP(width, PACK), WARP);
+}
+
+/* For a block of at most `threads` that takes whole tiles. Returns their height. */
+int shape_for_tiles(Launch &shape, int threads, int width, const Fp8Tensor &cast) {
+    int across = threads_across(width), height = TILE_ROWS;
+    while (height * across * PACK > TILE_BYTES)
+        height /= 2;
+    shape.block = dim3(across, MIN_OF(threads / across, height / ROWS));
+    shape.shared_bytes = cast.scale ? height / ROWS * (ROWS * across * PACK + RUN_GAP) : 0;
+    return height;
+}
+
+Arguments arguments_of(const Batch &batch, const AddNormOp &op, int tile_rows) {
+    REQUIRE(batch.rows % TILE_ROWS == 0);
+    return {op, batch, dropout_scale(op.dropout), 1.0f / float(op.width), tile_rows};
 }
 
 /* Calls `use` with the Type of the Columns, and a constant that says whether to fill `cast`. */
@@ -236,27 +298,34 @@ void with_variant(Precision precision, int width, const Fp8Tensor &cast, Use use
 
 } // namespace
 
+/* Only a transposed copy needs whole tiles. Else the smallest blocks keep memory busiest. */
 void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op) {
-    REQUIRE(batch->rows % ROWS == 0);
-    dim3 block = largest_block(op->width);
-    if (!op->fp8_normed.scale)
-        block.y = 1;
-    Launch shape = {dim3(DIVIDE_UP(batch->rows, ROWS * block.y)), block};
+    CudaDevice &device = cuda_of(base);
+    bool tiled = op->fp8_normed.scale && op->fp8_normed.transposed;
+    int runs = batch->rows / ROWS;
+    Launch shape = {dim3(tiled ? MIN_OF(runs, device.multiprocessors) : runs),
+                    dim3(threads_across(op->width))};
+    int height = tiled ? shape_for_tiles(shape, MOST_THREADS, op->width, op->fp8_normed) : ROWS;
     with_variant(base->precision, op->width, op->fp8_normed, [&](auto tag, auto fp8) {
-        launch(cuda_of(base), add_norm_kernel<TYPE_IN(tag), fp8.value>, shape, *batch, *op);
+        using C = TYPE_IN(tag);
+        launch(device,
+               tiled ? add_norm_kernel<C, fp8.value, fp8.value>
+                     : add_norm_kernel<C, fp8.value, false>,
+               shape, arguments_of(*batch, *op, height));
     });
 }
 
 void cuda_add_norm_backward(Device *base, const Batch *batch, const AddNormOp *op) {
     CudaDevice &device = cuda_of(base);
-    int parts = MIN_OF(device.multiprocessors, DIVIDE_UP(batch->rows, ROWS));
-    Launch shape = {dim3(1, parts), largest_block(op->width)};
+    int parts = MIN_OF(device.multiprocessors, batch->rows / ROWS);
+    Launch shape = {dim3(1, parts)};
+    int height = shape_for_tiles(shape, MAX_SUMMING_THREADS, op->width, op->fp8_d_branch);
     float *partials = take_partials(device, parts,
                                     {{op->d_bias, op->width},
                                      {op->gamma ? op->d_gamma : nullptr, op->width},
                                      {op->gamma ? op->d_beta : nullptr, op->width}});
     with_variant(device.precision, op->width, op->fp8_d_branch, [&](auto tag, auto fp8) {
-        launch(device, add_norm_backward_kernel<TYPE_IN(tag), fp8.value>, shape, *batch, *op,
-               partials);
+        launch(device, add_norm_backward_kernel<TYPE_IN(tag), fp8.value>, shape,
+               arguments_of(*batch, *op, height), partials);
     });
 }

@@ -130,18 +130,23 @@ __device__ void produce(const FusedArguments &fused, const CUtensorMap &contexts
     fetch_round(fused, contexts, {}, 0, round, stage);
 }
 
+/* For a piece of queries. They are the diagonal of dO O^T, which takes the fewest instructions. */
 template <typename T>
-__device__ float dot_of_rows(uint32_t left, uint32_t right, int row) {
-    float sum = 0;
-#pragma unroll 2
-    for (int pack = 0; pack < BOX / PACK; pack++) {
-        auto a = shared_at<Pack<T>>(in_box(left, row, pack));
-        auto b = shared_at<Pack<T>>(in_box(right, row, pack));
+__device__ void find_deltas(StagePlace stage, int piece, float factor) {
+    Sums sums = {};
 #pragma unroll
-        for (int i = 0; i < PACK; i++)
-            sum += a[i] * b[i];
+    for (int k = 0; k < BOX / PIECE; k++) {
+        auto context = ldmatrix<T>(piece_in_box(stage.box(D_SCORES), piece, k));
+        const uint32_t *w = context.words;
+        mma(sums, ldmatrix<T>(piece_in_box(stage.box(WEIGHTED), piece, k)),
+            Operand<T>{{w[0], w[2], w[1], w[3]}});
     }
-    return sum;
+    int row = Sums::row(0);
+    QueryStatistic *own = &stage->statistics.rows[piece * PIECE + row];
+    if (Sums::quad_column() == row / 2 * 2) {
+        own[0].delta = (row % 2 ? sums[1] : sums[0]) * factor;
+        own[8].delta = (row % 2 ? sums[7] : sums[6]) * factor;
+    }
 }
 
 template <typename T, bool DROPS>
@@ -161,11 +166,12 @@ __device__ void help(const FusedArguments &fused, int warp) {
                 int word = i >> (halves - 1), query = (i & (halves - 1)) * WARP + threadIdx.x % WARP;
                 stage->kept[word][query] = keys.keep_bits(first + query, keys.position + 32 * word);
             }
-            stage.wait(stage->loaded);
             if (helper < TILE)
-                stage->statistics.rows[helper] = {
-                    log_sum_exp, dot_of_rows<T>(stage.box(WEIGHTED), stage.box(D_SCORES), helper) *
-                                     fast_reciprocal(keys.keep_scale())};
+                stage->statistics.rows[helper].log_sum_exp = log_sum_exp;
+            stage.wait(stage->loaded);
+#pragma unroll 1
+            for (int piece = warp; piece < TILE_PIECES; piece += HELPERS / WARP)
+                find_deltas<T>(stage, piece, fast_reciprocal(keys.keep_scale()));
             arrive(stage->prepared);
         }
     }
@@ -199,7 +205,7 @@ struct Consumer : WgmmaBlock<Consumer<T, DROPS>, T, Pass::BY_KEYS, 1, DROPS> {
         return {&shared_at<uint8_t>(spent_box + 2 * sizeof(WarpSums)), TILE, BOX, 0, PACK};
     }
     __device__ void sync() const {
-        sync_warpgroup(1 + threadIdx.y);
+        sync_some(1 + threadIdx.y, WARPGROUP);
     }
 };
 
@@ -211,17 +217,17 @@ __device__ void add_to_keys(const Consumer<T, DROPS> &own, int group, int first,
     auto meet = [&](auto tile) {
         meet_queries(
             own, tile, d_keys, d_values, [&] { return stage->kept[2 * group + own.warp / 2]; },
-            [&](int piece, const Operand<T> &d_scores) { store_piece(box, piece, d_scores); });
+            [&](int piece, const Operand<T> &d_scores) { stmatrix(piece_in_box(box, own.warp, piece), d_scores); });
     };
     if (own.reaches_all_of(first))
         meet(Swept<true>{stage.index, first, TILE});
     else
         meet(Swept<false>{stage.index, first, TILE});
     __syncwarp();
-    if (int row = own.warp * PIECE + own.lane % PIECE; row >= own.own_rows())
+    if (own.warp * PIECE + own.lane % PIECE >= own.own_rows())
 #pragma unroll
         for (int piece = 0; piece < TILE_PIECES; piece++)
-            shared_at<uint4>(in_box(box, row, 2 * piece + own.lane / PIECE)) = {};
+            shared_at<uint4>(piece_in_box(box, own.warp, piece)) = {};
 }
 
 /* The last consumer's extra work in a step. It is the one that most often has no keys. */

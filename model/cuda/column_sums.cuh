@@ -13,18 +13,23 @@ constexpr int MAX_SUMMING_THREADS = 512;
 
 /* Adds up `sums` over threadIdx.y. Only threads with y = 0 get the result. */
 __device__ inline void sum_over_y(float (&sums)[PACK]) {
-    __shared__ float shared[PACK][MAX_SUMMING_THREADS];
+    using Half = Pack<float, PACK / 2>;
+    __shared__ Half shared[2][MAX_SUMMING_THREADS];
     __syncthreads(); /* An earlier call may still be reading. */
 #pragma unroll
-    for (int i = 0; i < PACK; i++)
-        shared[i][threadIdx.y * blockDim.x + threadIdx.x] = sums[i];
+    for (int half = 0; half < 2; half++)
+        shared[half][threadIdx.y * blockDim.x + threadIdx.x] =
+            Half::of([&](int i) { return sums[half * PACK / 2 + i]; });
     __syncthreads();
     if (threadIdx.y == 0)
 #pragma unroll 2
-        for (unsigned y = 1; y < blockDim.y; y++)
+        for (unsigned y = 1; y < blockDim.y; y++) {
+            Half halves[] = {shared[0][y * blockDim.x + threadIdx.x],
+                             shared[1][y * blockDim.x + threadIdx.x]};
 #pragma unroll
             for (int i = 0; i < PACK; i++)
-                sums[i] += shared[i][y * blockDim.x + threadIdx.x];
+                sums[i] += halves[i / (PACK / 2)][i % (PACK / 2)];
+        }
 }
 
 /* Writes the block's part of sum number `which`. Partials are [sums, gridDim.y, width]. */

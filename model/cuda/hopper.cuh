@@ -124,12 +124,15 @@ __device__ inline uint32_t in_box(uint32_t box, unsigned row, unsigned pack) {
     return box + row * (BOX_BYTES / BOX) + (pack ^ row % 8) * 16;
 }
 
-/* Writes a warp's piece into a box: the warp's rows, and the columns of piece number `piece`. */
+/* Where this lane points, for a warp to move a piece of a box as a left operand. */
+__device__ inline uint32_t piece_in_box(uint32_t box, int piece_row, int piece_column) {
+    return in_box(box, piece_row * PIECE + threadIdx.x % PIECE,
+                  2 * piece_column + threadIdx.x / PIECE % 2);
+}
+
 template <typename T>
-__device__ inline void store_piece(uint32_t box, int piece, const Operand<T> &values) {
-    unsigned row = threadIdx.x % WARPGROUP / WARP * PIECE + threadIdx.x % PIECE;
-    [[maybe_unused]] uint32_t address = in_box(box, row, 2 * piece + threadIdx.x / PIECE % 2);
-    [[maybe_unused]] auto &w = values.words;
+__device__ inline void stmatrix([[maybe_unused]] uint32_t address, const Operand<T> &operand) {
+    [[maybe_unused]] auto &w = operand.words;
     HOPPER_ASM("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
                "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
                : "memory");
@@ -242,11 +245,6 @@ __device__ inline void sums_are_ready(Sums (&sums)[PIECES]) {
 #pragma unroll
         for (float &value : piece.values)
             asm volatile("" : "+f"(value)::"memory");
-}
-
-/* A barrier for one warpgroup's threads. Number 0 is __syncthreads()'s. */
-__device__ inline void sync_warpgroup(int number) {
-    asm volatile("bar.sync %0, %1;" ::"r"(number), "n"(WARPGROUP) : "memory");
 }
 
 /* A warpgroup gives registers back, or takes those given back. */

@@ -124,7 +124,7 @@ __device__ inline void release(uint32_t empty) {
 
 /* The consumers hand the ring to each other through named barriers 1 and 2. */
 __device__ inline void wait_for_turn(int group) {
-    asm volatile("bar.sync %0, %1;" ::"r"(1 + group), "n"(2 * WARPGROUP) : "memory");
+    sync_some(1 + group, 2 * WARPGROUP);
 }
 
 __device__ inline void give_turn(int group) {
@@ -133,7 +133,7 @@ __device__ inline void give_turn(int group) {
 
 /* A barrier for one consumer's threads, in an epilogue. */
 __device__ inline void sync_consumer() {
-    sync_warpgroup(3 + threadIdx.x / WARPGROUP);
+    sync_some(3 + threadIdx.x / WARPGROUP, WARPGROUP);
 }
 
 template <typename T, Depth RIGHT>

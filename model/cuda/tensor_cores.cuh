@@ -84,20 +84,12 @@ __device__ inline uint32_t shared_address(const void *pointer) {
     return uint32_t(__cvta_generic_to_shared(pointer));
 }
 
-/* What a piece of a row-major tile in shared memory is wanted as. */
-enum class Side { LEFT, RIGHT, RIGHT_TRANSPOSED };
-
-template <Side SIDE, typename T, int STRIDE>
-__device__ inline Operand<T> load_operand(const T (*tile)[STRIDE], int row, int column) {
-    int lane = threadIdx.x % WARP;
-    /* Each lane points at one row of one of the four 8 x 8 quarters. */
-    bool by_rows = SIDE == Side::RIGHT_TRANSPOSED;
-    row += by_rows ? lane % 8 + lane / 16 * 8 : lane % 16;
-    column += by_rows ? lane / 8 % 2 * 8 : lane / 16 * 8;
-    [[maybe_unused]] uint32_t address = shared_address(&tile[row][column]);
+/* Loads four 8 x 8 quarters. Each lane points at one row of one of them. */
+template <typename T, bool TRANSPOSE = false>
+__device__ inline Operand<T> ldmatrix([[maybe_unused]] uint32_t address) {
     Operand<T> operand = {};
     [[maybe_unused]] auto &w = operand.words;
-    if constexpr (SIDE == Side::RIGHT)
+    if constexpr (TRANSPOSE)
         AMPERE_ASM("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
                    : "r"(address)
@@ -108,6 +100,18 @@ __device__ inline Operand<T> load_operand(const T (*tile)[STRIDE], int row, int 
                    : "r"(address)
                    : "memory");
     return operand;
+}
+
+/* What a piece of a row-major tile in shared memory is wanted as. */
+enum class Side { LEFT, RIGHT, RIGHT_TRANSPOSED };
+
+template <Side SIDE, typename T, int STRIDE>
+__device__ inline Operand<T> load_operand(const T (*tile)[STRIDE], int row, int column) {
+    int lane = threadIdx.x % WARP;
+    bool by_rows = SIDE == Side::RIGHT_TRANSPOSED;
+    row += by_rows ? lane % 8 + lane / 16 * 8 : lane % 16;
+    column += by_rows ? lane / 8 % 2 * 8 : lane / 16 * 8;
+    return ldmatrix<T, SIDE == Side::RIGHT>(shared_address(&tile[row][column]));
 }
 
 /* The same matrix as `left`, for the other side of a product. */

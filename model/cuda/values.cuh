@@ -121,6 +121,34 @@ struct Columns {
                     values[i] = T(pack[i]);
         }
     }
+
+    /* The same for consecutive rows, with one test for all. */
+    template <int ROWS>
+    __device__ void load_rows(const void *tensor, int first_row, Values (&rows)[ROWS]) const {
+        const T *start = address_of<T>(tensor, first_row, 0, width);
+        bool present = tensor && has(0);
+        __builtin_assume(start != nullptr || !present);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            rows[r] = present ? load(start, r) : Values{};
+    }
+
+    template <int ROWS>
+    __device__ void store_rows(void *tensor, int first_row, const Values (&rows)[ROWS]) const {
+        if (!tensor || !has(0))
+            return;
+        T *start = address_of<T>(tensor, first_row, 0, width);
+        __builtin_assume(start != nullptr);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            store(start, r, rows[r]);
+    }
+
+    /* Asks the L2 cache for the line. */
+    __device__ void prefetch(const void *tensor, int row) const {
+        if (has(0))
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(address_of<T>(tensor, row, first, width)));
+    }
 };
 
 /* Carries a type into a generic lambda. */
@@ -152,6 +180,11 @@ void with_columns(Precision precision, int width, Use use) {
 /* Shows the compiler that a warp agrees on a value, which can then stay in a uniform register. */
 __device__ inline int uniform(int value) {
     return __shfl_sync(ALL_LANES, value, 0);
+}
+
+/* A barrier for some of a block's warps. Number 0 is __syncthreads()'s, and there are 16. */
+__device__ inline void sync_some(int number, int threads) {
+    asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
 /* Over each aligned group of LANES lanes; every lane gets the result. */
