@@ -1,11 +1,14 @@
 #include "model/activations.h"
 
+#include "model/ops.h"
+
 typedef struct {
     Arena *arena;
     const ModelConfig *config;
     LayerSpec spec; /* of the layer in hand */
     size_t rows;
     size_t value_size;
+    int mask_words; /* of attention, for each row and head */
     bool trains, fp8, on_cpu;
     /* Shared by all layers in FP8, where only the next GEMM reads a GPU's untransposed activations,
      * and only the cast reads GELU's output. GELU's GEMMs read the first and write the second. */
@@ -66,6 +69,10 @@ static LayerActivations take_layer(const Layout *layout, void *qkv) {
     LayerActivations layer = {.qkv = qkv};
     layer.context = take_tensor(layout, modules[ROLE_ATTENTION_OUT].columns);
     layer.attention_statistics = take_floats(layout, 2 * layout->spec.heads);
+    if (layout->mask_words > 0 && layout->spec.on_attention_weights.threshold > 0)
+        layer.attention_mask =
+            arena_take(layout->arena, layout->rows * (size_t)layout->spec.heads,
+                       (size_t)layout->mask_words * sizeof *layer.attention_mask);
     layer.after_attention = take_add_norm(layout);
     layer.gelu_output =
         layout->fp8 ? layout->gelu_output : take_tensor(layout, modules[ROLE_DOWN].columns);
@@ -105,12 +112,13 @@ static void take_head(Layout layout, const Device *device, BatchLimits limits,
 void activations_lay_out(Activations *activations, Arena *arena, const ModelConfig *config,
                          const Device *device, ModelSettings settings) {
     bool trains = settings.use == MODEL_TRAINS;
-    size_t rows = (size_t)batch_limits_filled(settings.limits, device).tokens;
+    BatchLimits filled = batch_limits_filled(settings.limits, device);
     Layout layout = {arena,
                      config,
                      spec_layer(config, 0),
-                     rows,
+                     (size_t)filled.tokens,
                      precision_size(device->precision),
+                     .mask_words = trains ? attention_mask_words(device, filled.window_length) : 0,
                      .trains = trains,
                      .fp8 = uses_fp8(settings, trains),
                      .on_cpu = device->kind == DEVICE_CPU};

@@ -24,6 +24,7 @@ typedef struct {
     void *d_qkv; /* the next layer's qkv, which is dead by then */
     void *context;
     float *attention_statistics;
+    uint32_t *attention_mask;
     AddNormTensors after_attention;
     void *gelu_saved; /* [rows, ROLE_UP's outputs] */
     void *gelu_output;

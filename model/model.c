@@ -95,7 +95,8 @@ void model_free(Model *model) {
 
 static void require_within_limits(const Model *model, const Batch *batch) {
     BatchLimits most = batch_limits_filled(model->settings.limits, model->device);
-    REQUIRE(batch->rows <= most.tokens && batch->window_count <= most.windows);
+    REQUIRE(batch->rows <= most.tokens && batch->window_count <= most.windows &&
+            batch->length_limit <= most.window_length);
 }
 
 static void queue_passes(void *context) {

@@ -7,6 +7,7 @@
 #ifndef MODEL_OPS_H
 #define MODEL_OPS_H
 
+#include "base/numbers.h"
 #include "model/batch.h"
 #include "model/fp8.h"
 
@@ -81,6 +82,7 @@ typedef struct {
     void *qkv;         /* [rows, 3, heads, head_size] */
     void *context;     /* [rows, heads, head_size] */
     float *statistics; /* [2, heads, rows], whatever the back end wants for its backward pass */
+    uint32_t *mask;    /* [attention_mask_words(), heads, rows], likewise; or NULL */
     /* backward */
     const void *d_context;
     void *d_qkv;  /* never the same memory as qkv */
@@ -89,6 +91,11 @@ typedef struct {
      * `context` if no backward pass follows. */
     Fp8Tensor fp8_context, fp8_d_qkv;
 } AttentionOp;
+
+/* Words of keep bits for each query, where no window is longer than `length_limit`. */
+static inline int attention_mask_words(const Device *device, int length_limit) {
+    return length_limit <= device->longest_kept_mask ? DIVIDE_UP(length_limit, 32) : 0;
+}
 
 /* sum = residual + dropout(branch + bias), then normed = LayerNorm(sum) gamma + beta.
  * Tensors are [rows, width] and vectors [width]. `sum` may be the same memory as `branch`, and if

@@ -238,6 +238,7 @@ LayerOps wire_layer(const Pass *pass, int layer) {
                       .qkv = own->qkv,
                       .context = own->context,
                       .statistics = own->attention_statistics,
+                      .mask = pass->trains ? own->attention_mask : NULL,
                       .d_context = tensors->d_scratch,
                       .d_qkv = own->d_qkv,
                       .d_bias = tensors_of(pass, qkv).d_bias},

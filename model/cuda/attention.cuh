@@ -25,7 +25,8 @@
  *     atomics; here a kernel of its own does, so the bits are repeatable.
  *   - A tile never spans two windows. One of length 0 is unused, but has its blocks like any other,
  *     so that the grid depends only on the counts that key a graph.
- *   - The mask is drawn again wherever it is needed (model/dropout.h), and never stored.
+ *   - The mask is drawn wherever it is needed (model/dropout.h). Only attention_windows.cu reads
+ *     the one that the forward pass saved.
  *   - Exponents and the log-sum-exp are in base 2, which is the hardware's. */
 #ifndef MODEL_CUDA_ATTENTION_CUH
 #define MODEL_CUDA_ATTENTION_CUH
@@ -121,6 +122,11 @@ struct HeadTile : TileOfHead {
     }
     __device__ float *deltas() const {
         return log_sum_exps() + size_t(op.heads) * rows;
+    }
+
+    /* The saved keep_bits(), for each query. */
+    __device__ uint32_t *mask(int first_key) const {
+        return address_of<uint32_t>(op.mask, first_key / 32 * op.heads + head, first_row, rows);
     }
 
     __device__ float keep_scale() const {

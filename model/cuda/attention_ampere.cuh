@@ -15,6 +15,7 @@ struct AmpereBlock : TileBlock<T, SIZE, PASS, 1, true> {
     using Base = TileBlock<T, SIZE, PASS, 1, true>;
     using Base::OWN_TENSORS, Base::PIECES, Base::ROW_PACKS;
     static constexpr int RESIDENT = PASS == Pass::FORWARD ? 4 : 3, SHARED_BYTES = 0;
+    static constexpr bool SAVES_MASK = false;
 
     struct Stage {
         QueryStatistics statistics;

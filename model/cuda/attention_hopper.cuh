@@ -90,6 +90,7 @@ struct HopperBlock : WgmmaBlock<HopperBlock<T, PASS, GROUPS, DROPS>, T, PASS, GR
     /* The registers decide how many blocks are resident, and the stages take what is left. */
     static constexpr int RESIDENT = (PASS == Pass::FORWARD ? 4 : 3) / GROUPS;
     static constexpr int STAGES = RESIDENT == 4 ? 2 : RESIDENT == 3 ? 3 : 4;
+    static constexpr bool SAVES_MASK = true;
     static constexpr int OWN_BOXES = GROUPS * OWN_TENSORS;
     static constexpr int SHARED_BYTES = SWIZZLE_BYTES + (OWN_BOXES + 2 * STAGES) * BOX_BYTES;
     static_assert(RESIDENT * SHARED_BYTES <= MOST_SHARED_BYTES<90>);

@@ -155,9 +155,12 @@ struct TileBlock : HeadTile<T> {
     }
 
     /* Which of a tile of keys the own queries keep. Each lane draws a word for its quad. */
+    template <bool MAY_SAVE = false>
     __device__ TileBits kept_keys(int first_key) const {
-        uint32_t drawn =
-            MAY_DROP ? this->keep_bits(own_position(lane % 2), first_key + lane / 2 % 2 * 32) : 0;
+        int query = own_position(lane % 2), key = first_key + lane / 2 % 2 * 32;
+        uint32_t drawn = MAY_DROP ? this->keep_bits(query, key) : 0;
+        if (MAY_DROP && MAY_SAVE && this->op.mask && max(query, key) < this->length)
+            this->mask(key)[query] = drawn;
         TileBits bits;
 #pragma unroll
         for (int word = 0; word < 4; word++)

@@ -7,7 +7,7 @@
  * its dK and dV in registers. A step of a round meets one tile of queries:
  *
  *     producer   one thread      has TMA fetch Q, dO and O               --> loaded
- *     helpers    three warps     draw the mask, and find delta           --> prepared
+ *     helpers    three warps     fetch the mask, and find delta          --> prepared
  *     consumers  each            adds to dK and dV, and leaves its dS    --> scored
  *                the last        dQ += dS K, over the round's keys       --> empty
  *
@@ -31,13 +31,10 @@ constexpr int ROUNDS = 2, ROUND_BOXES = 2 * GROUPS, STAGES = 3, STAGE_BOXES = 2 
 constexpr int SHARED_BYTES =
     SWIZZLE_BYTES + (ROUNDS * ROUND_BOXES + STAGES * STAGE_BOXES) * BOX_BYTES;
 
-/* A longer window would keep one multiprocessor busy long after the others. */
-constexpr int LONGEST_WINDOW = 512;
-
 struct Round {
     TileOfHead keys; /* the first tile of them */
     int groups;      /* that have a tile; 0 ends the block's work */
-    uint64_t loaded, empty;
+    uint64_t started, loaded, empty;
 };
 
 struct Stage {
@@ -93,6 +90,7 @@ __device__ void fetch_round(const FusedArguments &fused, const CUtensorMap &cont
     round.wait_until_empty();
     round->keys = keys;
     round->groups = groups;
+    arrive(round->started);
     uint32_t loaded = shared_address(&round->loaded);
     mbarrier_arrive_expecting(loaded, 2 * groups * BOX_BYTES);
 #pragma unroll 1
@@ -116,8 +114,8 @@ __device__ void produce(const FusedArguments &fused, const CUtensorMap &contexts
     unsigned heads = fused.op.heads, jobs = fused.batch.window_count * heads;
     RoundPlace round;
     StagePlace stage;
-    /* Each block asks once too often, and the last to do so sets the count back to zero. */
-    for (unsigned job; (job = atomicInc(jobs_taken, jobs + gridDim.x - 1)) < jobs;) {
+    /* A block asks after each job, so the very last to ask sets the count back to zero. */
+    for (unsigned job = blockIdx.x; job < jobs; job = gridDim.x + atomicInc(jobs_taken, jobs - 1)) {
         unsigned first = fused.batch.first_tiles[job / heads];
         TileOfHead keys = {fused.batch.tiles[first], first, job % heads};
         for (int tiles = DIVIDE_UP(keys.length, TILE); tiles > 0; round.advance()) {
@@ -149,23 +147,28 @@ __device__ void find_deltas(StagePlace stage, int piece, float factor) {
     }
 }
 
+/* Windows start at any row, so TMA cannot fetch what is kept for each query. Helper warp g brings
+ * the mask for consumer g's keys. */
 template <typename T, bool DROPS>
 __device__ void help(const FusedArguments &fused, int warp) {
-    int helper = threadIdx.x - WARP;
+    int lane = threadIdx.x % WARP, helper = warp * WARP + lane;
     StagePlace stage;
-    for (RoundPlace round; round.wait(round->loaded), uniform(round->groups) > 0; round.advance()) {
+    for (RoundPlace round; round.wait(round->started), uniform(round->groups) > 0; round.advance()) {
         HeadTile<T> keys(fused.batch, fused.op, BOX, round->keys.made_uniform());
-        int words = min(2 * uniform(round->groups), DIVIDE_UP(keys.length - keys.position, 32));
         for (int first = 0; first < keys.length; first += TILE, stage.advance()) {
-            int own = first + helper;
-            float log_sum_exp = own < keys.length ? keys.log_sum_exps()[own] : INFINITY;
-            stage.wait_until_empty();
-            int halves = first + WARP < keys.length ? 2 : 1;
-#pragma unroll 1
-            for (int i = warp; DROPS && i < words * halves; i += HELPERS / WARP) {
-                int word = i >> (halves - 1), query = (i & (halves - 1)) * WARP + threadIdx.x % WARP;
-                stage->kept[word][query] = keys.keep_bits(first + query, keys.position + 32 * word);
+            float log_sum_exp =
+                first + helper < keys.length ? keys.log_sum_exps()[first + helper] : INFINITY;
+            uint32_t kept[4] = {};
+#pragma unroll
+            for (int i = 0; DROPS && i < 4; i++) {
+                int key = keys.position + warp * TILE + i / 2 * 32;
+                if (int query = first + i % 2 * WARP + lane; max(query, key) < keys.length)
+                    kept[i] = keys.mask(key)[query];
             }
+            stage.wait_until_empty();
+#pragma unroll
+            for (int i = 0; DROPS && i < 4; i++)
+                stage->kept[2 * warp + i / 2][i % 2 * WARP + lane] = kept[i];
             if (helper < TILE)
                 stage->statistics.rows[helper].log_sum_exp = log_sum_exp;
             stage.wait(stage->loaded);
@@ -317,6 +320,7 @@ __global__ void __launch_bounds__(CONSUMERS + WARPGROUP, 1)
     int group = uniform(threadIdx.y);
     if (group == GROUPS && threadIdx.x == 0) {
         for (RoundPlace round; round.parity == 0; round.advance()) {
+            mbarrier_init(shared_address(&round->started), 1);
             mbarrier_init(shared_address(&round->loaded), 1);
             mbarrier_init(shared_address(&round->empty), CONSUMERS);
         }
@@ -349,7 +353,8 @@ __global__ void __launch_bounds__(CONSUMERS + WARPGROUP, 1)
 } // namespace
 
 bool window_kernel_fits(const CudaDevice &device, const Batch &batch, const AttentionOp &op) {
-    return device.capability == 90 && op.head_size == BOX && batch.length_limit <= LONGEST_WINDOW;
+    return device.capability == 90 && op.head_size == BOX &&
+           batch.length_limit <= LONGEST_WHOLE_WINDOW && (op.mask || op.dropout.threshold == 0);
 }
 
 void launch_window_kernel(CudaDevice &device, const FusedArguments &arguments) {

@@ -380,6 +380,8 @@ static void check_attention(Precision precision, int head_size, bool biased, flo
                          .d_context = random_tensor(&bench, rows * width),
                          .d_qkv = random_tensor(&bench, rows * 3 * width),
                          .d_bias = biased ? random_tensor(&bench, 3 * width) : NULL};
+    int mask_words = attention_mask_words(device, batch->length_limit);
+    plain.mask = mask_words ? random_tensor(&bench, mask_words * heads * rows) : NULL;
     for (int c = 0; c < head_size / 2; c++)
         plain.frequencies[c] = 1 / (float)(c + 1);
     AttentionOp casting = plain;

@@ -82,6 +82,7 @@ static AttentionOp op_of(const Harness *harness) {
                       .qkv = on_device(harness, "qkv"),
                       .context = on_device(harness, "context"),
                       .statistics = on_device(harness, "statistics"),
+                      .mask = on_device(harness, "mask"),
                       .d_context = on_device(harness, "d_context"),
                       .d_qkv = on_device(harness, "d_qkv"),
                       .d_bias = on_device(harness, "d_bias")};
@@ -115,6 +116,10 @@ static void declare_tensors(Harness *harness) {
     declare(harness, (Tensor){"d_qkv", GRADIENT, 3 * count, .roundings = 4 + turns});
     if (!has_option(harness, NO_BIAS))
         declare(harness, (Tensor){"d_bias", GRADIENT, 3 * width, .roundings = 5 + turns});
+    size_t mask_words = attention_mask_words(harness->device, harness->batch->length_limit);
+    if (mask_words > 0) /* last, as the CPU's twin has none */
+        declare(harness, (Tensor){"mask", PRIVATE, mask_words * harness->config.heads * harness->rows,
+                                  .fp32 = true});
 }
 
 static void reference_turn(const Harness *harness, const AttentionOp *op, size_t row) {
