@@ -41,14 +41,25 @@ __device__ void sum_over_x(float (&values)[COUNT], int buffer) {
  * neighbouring lanes draws one row's word for all of them. */
 struct PackDropout {
     static_assert(ROWS * PACK == 32);
+    Dropout dropout;
+    uint64_t key = 0;
+    int window = 0, place = 0;
     uint32_t keep = UINT32_MAX; /* bit PACK r + i is for value i of row r */
 
-    __device__ PackDropout(const Batch &batch, Dropout dropout, int first_row) {
+    /* Only loads, so that other loads can come between this and draw(). */
+    __device__ PackDropout(const Batch &batch, Dropout of_op, int first_row) : dropout(of_op) {
         if (dropout.threshold == 0)
             return;
-        int member = threadIdx.x % ROWS, row = first_row + member;
-        uint32_t word = dropout_keep_bits(dropout, batch.header->dropout_key, batch.window_ids[row],
-                                          0, batch.places[row], threadIdx.x / ROWS);
+        key = batch.header->dropout_key;
+        window = batch.window_ids[first_row + threadIdx.x % ROWS];
+        place = batch.places[first_row + threadIdx.x % ROWS];
+    }
+
+    __device__ void draw() {
+        if (dropout.threshold == 0)
+            return;
+        int member = threadIdx.x % ROWS;
+        uint32_t word = dropout_keep_bits(dropout, key, window, 0, place, threadIdx.x / ROWS);
         keep = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
@@ -162,6 +173,7 @@ __device__ void forward_rows(const Arguments &op, C columns, int first_row, int 
     columns.load_rows(op.residual, first_row, sum);
     auto bias = columns.load(op.bias);
     PackDropout dropout(op.batch, op.dropout, first_row);
+    dropout.draw();
     float values[ROWS][PACK];
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
@@ -199,16 +211,21 @@ enum { D_BIAS, D_GAMMA, D_BETA, PARAMETER_GRADIENTS };
 template <typename C, bool FP8>
 __device__ void backward_rows(const Arguments &op, C columns, int first_row, int run, int turn,
                               float (&sums)[PARAMETER_GRADIENTS][PACK]) {
-    typename C::Values sum[ROWS], d_normed[ROWS], d_sum[ROWS];
-    columns.load_rows(op.gamma ? op.sum : nullptr, first_row, sum);
-    columns.load_rows(op.gamma ? op.d_normed : nullptr, first_row, d_normed);
-    columns.load_rows(op.d_sum, first_row, d_sum);
+    PackDropout dropout(op.batch, op.dropout, first_row);
     auto gamma = columns.load(op.gamma);
     float2 statistics[ROWS] = {};
 #pragma unroll
     for (int r = 0; r < ROWS && op.gamma; r++)
         statistics[r] = reinterpret_cast<float2 *>(op.statistics)[first_row + r];
-    PackDropout dropout(op.batch, op.dropout, first_row);
+    typename C::Values sum[ROWS], d_normed[ROWS], d_sum[ROWS];
+    columns.load_rows(op.gamma ? op.sum : nullptr, first_row, sum);
+    columns.load_rows(op.gamma ? op.d_normed : nullptr, first_row, d_normed);
+    columns.load_rows(op.d_sum, first_row, d_sum);
+    /* The forward pass's tensor has left the cache, and this is likely the next run. */
+    int ahead = first_row + blockDim.y * ROWS + threadIdx.x % ROWS;
+    if (op.gamma && ahead < op.batch.rows)
+        columns.prefetch(op.sum, ahead);
+    dropout.draw();
 
     float n[ROWS][PACK], gradient[ROWS][PACK], totals[2 * ROWS] = {};
 #pragma unroll
@@ -255,10 +272,6 @@ __global__ void __launch_bounds__(MAX_SUMMING_THREADS)
     float sums[PARAMETER_GRADIENTS][PACK] = {};
     int turn = 0;
     for_each_run<FP8>(op, op.fp8_d_branch, [&](int first_row, int run) {
-        /* The forward pass's tensor has left the cache, and this is likely the next run. */
-        int ahead = first_row + blockDim.y * ROWS + threadIdx.x % ROWS;
-        if (op.gamma && ahead < op.batch.rows)
-            columns.prefetch(op.sum, ahead);
         backward_rows<C, FP8>(op, columns, first_row, run, turn ^= 1, sums);
     });
 #pragma unroll

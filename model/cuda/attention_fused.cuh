@@ -41,8 +41,7 @@ struct RoundedRows {
     }
 
     template <Fp8Format FORMAT>
-    __device__ void cast(const Block &block, Fp8Scale *scale) const {
-        Caster<FORMAT> caster(scale);
+    __device__ void cast(const Block &block, Caster<FORMAT> caster) const {
 #pragma unroll
         for (int i = 0; i < Sums::COUNT; i += 2) {
             auto *bytes = &block.fp8_tile().template at<uint16_t>(
@@ -74,10 +73,10 @@ __device__ void store_rows(const Block &block, const typename Block::Result &res
     if (block.warp * PIECE < block.own_rows()) {
         RoundedRows<Block> rows(block, result, factors);
         also(rows);
+        if (casts)
+            rows.cast(block, Caster<GRADIENT ? FP8_E5M2 : FP8_E4M3>(fp8.scale));
         if (!casts || (!GRADIENT && fp8.transposed)) /* The backward pass reads the context. */
             rows.store(block, GRADIENT ? block.gradient(PART) : block.in(block.op.context));
-        if (casts)
-            rows.template cast<GRADIENT ? FP8_E5M2 : FP8_E4M3>(block, fp8.scale);
     }
     if (!casts)
         return;

@@ -32,6 +32,22 @@ softmax_backward(const Block &block, const typename Block::Dots &dots, Tile tile
     return {operand_of<T>(kept), operand_of<T>(d_scores)};
 }
 
+/* The queries that are a lane's columns: value i of Sums has [i / 4][i % 2]. */
+template <bool MAY_DROP>
+struct PieceOfQueries {
+    QueryStatistic statistics[2][2];
+    uint32_t kept[2][2];
+
+    __device__ PieceOfQueries(const QueryStatistics &of_tile, const uint32_t *words, int piece) {
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            int query = piece * PIECE + Sums::quad_column() + i / 2 * 8 + i % 2;
+            statistics[i / 2][i % 2] = of_tile.rows[query];
+            kept[i / 2][i % 2] = MAY_DROP ? words[query] : UINT32_MAX;
+        }
+    }
+};
+
 /* Adds a tile of queries' share to the own keys' gradients. With keys as rows, P and dS come out as
  * the left operands that those need. keep_words() gives each query's keep bits for the 32 keys that
  * this warp's are among, and take(piece, dS) is shown dS. */
@@ -43,18 +59,18 @@ __device__ void meet_queries(const Block &block, Tile tile, typename Block::Resu
     TileBits seen = block.sight(tile);
     const uint32_t *kept = Block::MAY_DROP ? keep_words() : nullptr;
     uint32_t key_bit = 1U << (block.warp * PIECE + Sums::row(0)) % 32;
+    /* Shared memory is slow to answer while it feeds wgmma, so each piece is asked for before. */
+    PieceOfQueries<Block::MAY_DROP> queries(block.statistics(tile), kept, 0);
     block.finish_dots(dots);
 #pragma unroll
     for (int piece = 0; piece < TILE_PIECES; piece++) {
-        auto query = [&](int i) {
-            return piece * PIECE + Sums::quad_column() + Sums::column_offset(i);
-        };
         auto gradient = softmax_backward(
-            block, dots, tile, piece, seen,
-            [&](int i) { return block.statistics(tile).rows[query(i)]; },
+            block, dots, tile, piece, seen, [&](int i) { return queries.statistics[i / 4][i % 2]; },
             [&](int i) {
-                return !Block::MAY_DROP || kept[query(i)] & key_bit << 8 * Sums::row_index(i);
+                return !Block::MAY_DROP || queries.kept[i / 4][i % 2] & key_bit << 8 * Sums::row_index(i);
             });
+        if (piece + 1 < TILE_PIECES)
+            queries = {block.statistics(tile), kept, piece + 1};
         take(piece, gradient.d_scores);
         block.mix(d_values, gradient.kept_weights, tile, WEIGHTED, piece);
         block.mix(d_keys, gradient.d_scores, tile, SCORED, piece);

@@ -6,8 +6,8 @@
  * A job goes in rounds of up to GROUPS tiles of keys, one for each consumer warpgroup, which keeps
  * its dK and dV in registers. A step of a round meets one tile of queries:
  *
- *     producer   one thread      has TMA fetch Q, dO and O               --> loaded
- *     helpers    three warps     fetch the mask, and find delta          --> prepared
+ *     producer   one warp        fetches Q, dO, O, log-sum-exps and mask --> loaded
+ *     helpers    three warps     find delta                             --> prepared
  *     consumers  each            adds to dK and dV, and leaves its dS    --> scored
  *                the last        dQ += dS K, over the round's keys       --> empty
  *
@@ -34,7 +34,7 @@ constexpr int SHARED_BYTES =
 struct Round {
     TileOfHead keys; /* the first tile of them */
     int groups;      /* that have a tile; 0 ends the block's work */
-    uint64_t started, loaded, empty;
+    uint64_t loaded, empty;
 };
 
 struct Stage {
@@ -84,49 +84,76 @@ __device__ T &shared_at(uint32_t address) {
     return *static_cast<T *>(__cvta_shared_to_generic(address));
 }
 
-__device__ void fetch_round(const FusedArguments &fused, const CUtensorMap &contexts,
-                            TileOfHead keys, int groups, RoundPlace round, StagePlace &stage) {
-    int column = keys.head * BOX, hidden = fused.op.heads * BOX;
-    round.wait_until_empty();
-    round->keys = keys;
-    round->groups = groups;
-    arrive(round->started);
-    uint32_t loaded = shared_address(&round->loaded);
-    mbarrier_arrive_expecting(loaded, 2 * groups * BOX_BYTES);
-#pragma unroll 1
-    for (int box = 0; box < 2 * groups; box++)
-        tma_load(round.box(box), fused.qkv, keys.first_row + keys.position + box / 2 * TILE,
-                 (KEYS + box % 2) * hidden + column, loaded);
-#pragma unroll 1
-    for (int row = keys.first_row; row < keys.first_row + keys.length; row += TILE) {
-        stage.wait_until_empty();
-        loaded = shared_address(&stage->loaded);
-        mbarrier_arrive_expecting(loaded, 3 * BOX_BYTES);
-        tma_load(stage.box(SCORED), fused.qkv, row, column, loaded);
-        tma_load(stage.box(WEIGHTED), fused.d_context, row, column, loaded);
-        tma_load(stage.box(D_SCORES), contexts, row, column, loaded);
-        stage.advance();
-    }
-}
+/* The first warp of the last warpgroup. Its first lane speaks to TMA. */
+template <typename T, bool DROPS>
+struct Producer {
+    const FusedArguments &fused;
+    const CUtensorMap &contexts;
+    RoundPlace round = {};
+    StagePlace stage = {};
 
-__device__ void produce(const FusedArguments &fused, const CUtensorMap &contexts,
-                        unsigned *jobs_taken) {
-    unsigned heads = fused.op.heads, jobs = fused.batch.window_count * heads;
-    RoundPlace round;
-    StagePlace stage;
-    /* A block asks after each job, so the very last to ask sets the count back to zero. */
-    for (unsigned job = blockIdx.x; job < jobs; job = gridDim.x + atomicInc(jobs_taken, jobs - 1)) {
-        unsigned first = fused.batch.first_tiles[job / heads];
-        TileOfHead keys = {fused.batch.tiles[first], first, job % heads};
+    __device__ void fetch_keys(TileOfHead keys, int groups) {
+        round.wait_until_empty();
+        if (threadIdx.x > 0)
+            return;
+        round->keys = keys;
+        round->groups = groups;
+        uint32_t loaded = shared_address(&round->loaded);
+        mbarrier_arrive_expecting(loaded, 2 * groups * BOX_BYTES);
+#pragma unroll 1
+        for (int box = 0; box < 2 * groups; box++)
+            tma_load(round.box(box), fused.qkv, keys.first_row + keys.position + box / 2 * TILE,
+                     ((KEYS + box % 2) * fused.op.heads + keys.head) * BOX, loaded);
+    }
+
+    __device__ void fetch_queries(const HeadTile<T> &keys, int groups, int first) {
+        stage.wait_until_empty();
+        uint32_t loaded = shared_address(&stage->loaded);
+        if (threadIdx.x == 0) {
+            int row = keys.first_row + first, column = keys.head * BOX;
+            mbarrier_arrive_expecting(loaded, 3 * BOX_BYTES);
+            tma_load(stage.box(SCORED), fused.qkv, row, column, loaded);
+            tma_load(stage.box(WEIGHTED), fused.d_context, row, column, loaded);
+            tma_load(stage.box(D_SCORES), contexts, row, column, loaded);
+        }
+        int words = DROPS ? min(2 * groups, DIVIDE_UP(keys.length - keys.position, 32)) : 0;
+#pragma unroll 1
+        for (int row = threadIdx.x; row < min(TILE, keys.length - first); row += WARP) {
+            cp_async_word(&stage->statistics.rows[row].log_sum_exp,
+                          keys.log_sum_exps() + first + row);
+#pragma unroll 1
+            for (int word = 0; word < words; word++)
+                cp_async_word(&stage->kept[word][row],
+                              keys.mask(keys.position + 32 * word) + first + row);
+        }
+        mbarrier_arrive_after_words(loaded);
+    }
+
+    __device__ void fetch_job(unsigned job) {
+        unsigned heads = fused.op.heads, first_tile = fused.batch.first_tiles[job / heads];
+        TileOfHead keys = {fused.batch.tiles[first_tile], first_tile, job % heads};
+        keys = keys.made_uniform();
         for (int tiles = DIVIDE_UP(keys.length, TILE); tiles > 0; round.advance()) {
-            int groups = DIVIDE_UP(tiles, DIVIDE_UP(tiles, GROUPS)); /* Four are two and two. */
-            fetch_round(fused, contexts, keys, groups, round, stage);
+            int groups = tiles == 4 ? 2 : min(tiles, GROUPS); /* The last consumer is the busiest. */
+            fetch_keys(keys, groups);
+#pragma unroll 1
+            for (int first = 0; first < keys.length; first += TILE, stage.advance())
+                fetch_queries({fused.batch, fused.op, BOX, keys}, groups, first);
             keys = keys.at(keys.position + groups * TILE);
             tiles -= groups;
         }
     }
-    fetch_round(fused, contexts, {}, 0, round, stage);
-}
+
+    /* A block asks after each job, so the very last to ask sets the count back to zero. */
+    __device__ void run(unsigned *jobs_taken) {
+        unsigned jobs = fused.batch.window_count * fused.op.heads;
+        for (unsigned job = blockIdx.x; job < jobs;) {
+            fetch_job(job);
+            job = gridDim.x + uniform(threadIdx.x == 0 ? atomicInc(jobs_taken, jobs - 1) : 0);
+        }
+        fetch_keys({}, 0);
+    }
+};
 
 /* For a piece of queries. They are the diagonal of dO O^T, which takes the fewest instructions. */
 template <typename T>
@@ -147,34 +174,18 @@ __device__ void find_deltas(StagePlace stage, int piece, float factor) {
     }
 }
 
-/* Windows start at any row, so TMA cannot fetch what is kept for each query. Helper warp g brings
- * the mask for consumer g's keys. */
-template <typename T, bool DROPS>
+template <typename T>
 __device__ void help(const FusedArguments &fused, int warp) {
-    int lane = threadIdx.x % WARP, helper = warp * WARP + lane;
     StagePlace stage;
-    for (RoundPlace round; round.wait(round->started), uniform(round->groups) > 0; round.advance()) {
+    for (RoundPlace round; round.wait(round->loaded), uniform(round->groups) > 0; round.advance()) {
         HeadTile<T> keys(fused.batch, fused.op, BOX, round->keys.made_uniform());
         for (int first = 0; first < keys.length; first += TILE, stage.advance()) {
-            float log_sum_exp =
-                first + helper < keys.length ? keys.log_sum_exps()[first + helper] : INFINITY;
-            uint32_t kept[4] = {};
-#pragma unroll
-            for (int i = 0; DROPS && i < 4; i++) {
-                int key = keys.position + warp * TILE + i / 2 * 32;
-                if (int query = first + i % 2 * WARP + lane; max(query, key) < keys.length)
-                    kept[i] = keys.mask(key)[query];
-            }
-            stage.wait_until_empty();
-#pragma unroll
-            for (int i = 0; DROPS && i < 4; i++)
-                stage->kept[2 * warp + i / 2][i % 2 * WARP + lane] = kept[i];
-            if (helper < TILE)
-                stage->statistics.rows[helper].log_sum_exp = log_sum_exp;
             stage.wait(stage->loaded);
 #pragma unroll 1
             for (int piece = warp; piece < TILE_PIECES; piece += HELPERS / WARP)
                 find_deltas<T>(stage, piece, fast_reciprocal(keys.keep_scale()));
+            if (int row = threadIdx.x - WARP; row < TILE && first + row >= keys.length)
+                stage->statistics.rows[row].log_sum_exp = INFINITY;
             arrive(stage->prepared);
         }
     }
@@ -242,12 +253,12 @@ __device__ void add_to_queries(const FusedArguments &fused, TileOfHead keys, int
     auto carry = [&](int piece, int half) -> float4 & {
         return carried[(2 * piece + half) * WARPGROUP + threadIdx.x];
     };
-    BoxSums sums = {};
+    BoxSums sums = {}, before = {};
     if (keys.position > 0)
 #pragma unroll
         for (int piece = 0; piece < TILE_PIECES; piece++) {
             float4 low = carry(piece, 0), high = carry(piece, 1);
-            sums[piece] = {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+            before[piece] = {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
         }
     stage.wait(stage->scored);
     constexpr Depth DEPTH = Depth::ACROSS_ROWS;
@@ -263,6 +274,10 @@ __device__ void add_to_queries(const FusedArguments &fused, TileOfHead keys, int
     }
     wgmma_wait<0>();
     sums_are_ready(sums);
+    if (keys.position > 0)
+#pragma unroll
+        for (int i = 0; i < TILE_PIECES * Sums::COUNT; i++)
+            sums[i / Sums::COUNT][i % Sums::COUNT] += before[i / Sums::COUNT][i % Sums::COUNT];
     if (keys.position + groups * TILE >= keys.length)
         store_gradient<D_QUERIES>(queries, sums);
     else
@@ -320,12 +335,11 @@ __global__ void __launch_bounds__(CONSUMERS + WARPGROUP, 1)
     int group = uniform(threadIdx.y);
     if (group == GROUPS && threadIdx.x == 0) {
         for (RoundPlace round; round.parity == 0; round.advance()) {
-            mbarrier_init(shared_address(&round->started), 1);
             mbarrier_init(shared_address(&round->loaded), 1);
             mbarrier_init(shared_address(&round->empty), CONSUMERS);
         }
         for (StagePlace stage; stage.parity == 0; stage.advance()) {
-            mbarrier_init(shared_address(&stage->loaded), 1);
+            mbarrier_init(shared_address(&stage->loaded), WARP + 1);
             mbarrier_init(shared_address(&stage->prepared), HELPERS);
             mbarrier_init(shared_address(&stage->scored), CONSUMERS);
             mbarrier_init(shared_address(&stage->empty), WARPGROUP);
@@ -340,9 +354,9 @@ __global__ void __launch_bounds__(CONSUMERS + WARPGROUP, 1)
     if (group == GROUPS) {
         shrink_registers<32>();
         if (int warp = uniform(threadIdx.x / WARP); warp > 0)
-            help<T, DROPS>(fused, warp - 1);
-        else if (threadIdx.x == 0)
-            produce(fused, contexts, jobs_taken);
+            help<T>(fused, warp - 1);
+        else
+            Producer<T, DROPS>{fused, contexts}.run(jobs_taken);
     } else {
         grow_registers<160>();
         clear_unused_partials(fused);

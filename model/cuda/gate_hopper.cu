@@ -33,11 +33,17 @@ struct GateEpilogue {
     Tensor<T> values, slopes;
     Fp8Target fp8;
 
-    __device__ Output fetch(TilePlace) const {
+    struct Fetched {};
+
+    __device__ Output writer() const {
         return Output(values, fp8);
     }
 
-    __device__ void store(TilePlace tile, TileSums &sums, Output &output) const {
+    __device__ Fetched fetch(TilePlace) const {
+        return {};
+    }
+
+    __device__ void store(TilePlace tile, TileSums &sums, Fetched, Output &output) const {
         int column = tile.column / 2, width = values.columns;
         if (column >= width)
             return;
@@ -77,7 +83,6 @@ struct GateBackwardEpilogue {
     Fp8Target fp8;
 
     struct Fetched {
-        Output output;
         Pack<T> slopes[LANE_ROWS][CHUNKS]; /* the first chunks for x, and the others for g */
     };
 
@@ -88,8 +93,12 @@ struct GateBackwardEpilogue {
         return slopes.pack(place_of(tile, chunk / BOX_CHUNKS, column, width), r, chunk);
     }
 
+    __device__ Output writer() const {
+        return Output(slopes, fp8);
+    }
+
     __device__ Fetched fetch(TilePlace tile) const {
-        Fetched fetched = {Output(slopes, fp8), {}};
+        Fetched fetched = {};
 #pragma unroll
         for (int r = 0; r < LANE_ROWS; r++)
 #pragma unroll
@@ -98,8 +107,7 @@ struct GateBackwardEpilogue {
         return fetched;
     }
 
-    __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched) const {
-        Output &output = fetched.output;
+    __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched, Output &output) const {
 #pragma unroll
         for (int box = 0; box < TILE / BOX; box++) {
             int column = tile.column + box * BOX, width = slopes.columns / 2;
@@ -115,8 +123,7 @@ struct GateBackwardEpilogue {
                 for (int chunk = 0; chunk < CHUNKS; chunk++) {
                     int of_y = box * BOX_CHUNKS + chunk % BOX_CHUNKS;
                     output.put(places[chunk / BOX_CHUNKS], r, chunk, [&](int i) {
-                        return chunk_value(sums[r / 2], of_y, r % 2, i) * output.unit *
-                               fetched.slopes[r][chunk][i];
+                        return chunk_value(sums[r / 2], of_y, r % 2, i) * fetched.slopes[r][chunk][i];
                     });
                     if (box == 0)
                         fetched.slopes[r][chunk] = load(tile, 1, r, chunk);

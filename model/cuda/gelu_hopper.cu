@@ -37,12 +37,15 @@ struct GeluEpilogue {
     const void *bias;
 
     struct Fetched {
-        Output output;
         Pack<T> biases[CHUNKS];
     };
 
+    __device__ Output writer() const {
+        return Output(values, fp8);
+    }
+
     __device__ Fetched fetch(TilePlace tile) const {
-        Fetched fetched = {Output(values, fp8), {}};
+        Fetched fetched = {};
 #pragma unroll
         for (int chunk = 0; chunk < CHUNKS; chunk++)
 #pragma unroll
@@ -52,8 +55,7 @@ struct GeluEpilogue {
         return fetched;
     }
 
-    __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched) const {
-        Output &output = fetched.output;
+    __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched, Output &output) const {
         typename Output::Slopes slopes = {saved, values.rows, values.columns};
 #pragma unroll
         for (int r = 0; r < LANE_ROWS; r++)
@@ -80,12 +82,15 @@ struct GeluBackwardEpilogue {
     float *partials; /* one row for each warp of each row of tiles */
 
     struct Fetched {
-        Output output;
         typename Output::Slopes::Values slopes[LANE_ROWS][CHUNKS];
     };
 
+    __device__ Output writer() const {
+        return Output(slopes, fp8);
+    }
+
     __device__ Fetched fetch(TilePlace tile) const {
-        Fetched fetched = {Output(slopes, fp8), {}};
+        Fetched fetched = {};
 #pragma unroll
         for (int r = 0; r < LANE_ROWS; r++)
 #pragma unroll
@@ -95,8 +100,7 @@ struct GeluBackwardEpilogue {
         return fetched;
     }
 
-    __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched) const {
-        Output &output = fetched.output;
+    __device__ void store(TilePlace tile, TileSums &sums, Fetched &fetched, Output &output) const {
         size_t part = tile.row / PATCH_ROWS + threadIdx.x % WARPGROUP / WARP;
 #pragma unroll
         for (int chunk = 0; chunk < CHUNKS; chunk++) {
@@ -104,13 +108,12 @@ struct GeluBackwardEpilogue {
 #pragma unroll
             for (int r = 0; r < LANE_ROWS; r++)
                 output.put(tile, r, chunk, [&](int i) {
-                    float gradient = chunk_value(sums[r / 2], chunk, r % 2, i) * output.unit *
-                                     fetched.slopes[r][chunk][i];
+                    float gradient = chunk_value(sums[r / 2], chunk, r % 2, i) * fetched.slopes[r][chunk][i];
                     totals[i] += gradient;
                     return gradient;
                 });
             int column = tile.column + chunk * CHUNK + column_in_chunk(Sums::row(0));
-            partials[part * slopes.columns + column] = sum_over_groups(totals);
+            partials[part * slopes.columns + column] = sum_over_groups(totals) * output.unit;
         }
         output.finish(tile);
     }

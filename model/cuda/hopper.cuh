@@ -60,7 +60,7 @@ __device__ inline void async_proxy_fence() {
 /* Makes every block's new barriers known to the whole cluster. */
 __device__ inline void mbarriers_publish() {
     HOPPER_ASM("fence.mbarrier_init.release.cluster;"
-               "barrier.cluster.arrive;"
+               "barrier.cluster.arrive.relaxed;"
                "barrier.cluster.wait;" ::
                    : "memory");
 }
@@ -108,6 +108,17 @@ __device__ inline void tma_load_bytes(uint32_t target, const void *source, int b
                "[%0], [%1], %2, [%3];" ::"r"(target),
                "l"(source), "r"(bytes), "r"(barrier)
                : "memory");
+}
+
+/* Starts to copy one word, for what is not aligned as TMA needs it. */
+__device__ inline void cp_async_word([[maybe_unused]] void *target, [[maybe_unused]] const void *source) {
+    HOPPER_ASM("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(target)), "l"(source)
+               : "memory");
+}
+
+/* Arrives when this thread's words have come. */
+__device__ inline void mbarrier_arrive_after_words(uint32_t barrier) {
+    HOPPER_ASM("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
 /* A tma_load() into both blocks of a cluster of two, with one read. */

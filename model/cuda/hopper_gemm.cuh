@@ -156,6 +156,7 @@ __device__ void consume(const GemmOperands &operands, const Epilogue &epilogue, 
                         int group) {
     int steps = operands.depth / BOX, pairs = gridDim.x / PAIR;
     TileSums sums = {};
+    auto writer = epilogue.writer();
     ring.skip(group * steps);
     for (int index = blockIdx.x / PAIR + group * pairs; index < operands.pair_tiles();
          index += 2 * pairs) {
@@ -178,13 +179,14 @@ __device__ void consume(const GemmOperands &operands, const Epilogue &epilogue, 
         ring.skip(steps);
         sums_are_ready(sums[0]);
         sums_are_ready(sums[1]);
-        epilogue.store(tile, sums, fetched);
+        epilogue.store(tile, sums, fetched, writer);
     }
 }
 
-/* `Epilogue` names the Left operand's type, how the RIGHT one lies, and a tile's BOXES. For each
- * tile its fetch(tile) is called before the wgmmas, and store(tile, sums, fetched) after them.
- * Between two calls of store(), all of a consumer's threads meet at a barrier. */
+/* `Epilogue` names the Left operand's type, how the RIGHT one lies, and a tile's BOXES. A consumer
+ * asks once for its writer(). For each tile, fetch(tile) is called before the wgmmas, and
+ * store(tile, sums, fetched, writer) after them. Between two calls of store(), all of a consumer's
+ * threads meet at a barrier. */
 template <typename Epilogue>
 __global__ void __launch_bounds__(THREADS, 1)
     gemm_kernel(__grid_constant__ const GemmOperands operands,

@@ -52,9 +52,10 @@ struct Fp8Target {
     const Fp8Scale *left, *right; /* of the GEMM's operands */
 };
 
-/* A writer takes one tile's results to the target of its own kind. It gets them from put(), in the
- * order of the registers, and `unit` is the true value of a sum of 1. Then comes finish() for a
- * whole tile, or finish_halves() for its first COUNT boxes, each put() with a place of its own. */
+/* A writer takes a tile's results to the target of its own kind. It gets them from put(), in the
+ * order of the registers. `unit` is the true value of a sum of 1, and gradients are put in that
+ * unit, which saves a multiplication. Then comes finish() for a whole tile, or finish_halves() for
+ * its first COUNT boxes, each put() with a place of its own. */
 template <typename T>
 struct Writer {
     using Left = T;
@@ -98,13 +99,13 @@ struct Fp8Writer {
     using Left = std::conditional_t<FORMAT == FP8_E4M3, __nv_fp8_e4m3, __nv_fp8_e5m2>;
     using Slopes = PackedTensor;
     const Fp8Tensor &tensor;
-    Caster<FORMAT> caster;
     float unit;
+    Caster<FORMAT> caster;
 
     template <typename T>
     __device__ Fp8Writer(const Tensor<T> &, const Fp8Target &target)
-        : tensor(target.tensor), caster(tensor.scale),
-          unit(target.left->unit * target.right->unit) {}
+        : tensor(target.tensor), unit(target.left->unit * target.right->unit),
+          caster(tensor.scale, FORMAT == FP8_E5M2 ? unit : 1) {}
 
     /* A tile for each consumer. Rows and runs lie an odd number of packs apart, so that lanes share
      * no bank whether they differ in the row, the run or the pack. */
