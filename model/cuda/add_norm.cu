@@ -1,8 +1,9 @@
 /* Bias, dropout, residual and LayerNorm in one kernel each way.
  *
- * The threads along x hold a row between them, one pack each, and take a run of ROWS rows at a time.
- * Owning columns keeps the parameter gradients in a few registers; several rows keep loads in flight
- * and share the barriers. A block's runs make a tile, which in FP8 is stored transposed as one. */
+ * The threads along x hold a row between them, one pack each, and take a run of ROWS rows at a
+ * time. Owning columns keeps the parameter gradients in a few registers; several rows keep loads in
+ * flight and share the barriers. A block's runs make a tile, which in FP8 is stored transposed as
+ * one. */
 #include "model/cuda/fp8_tile.cuh"
 #include "model/cuda/ops.cuh"
 
@@ -156,7 +157,8 @@ __device__ void normalize(const Arguments &op, C columns, float (&values)[ROWS][
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
         float inverse = rsqrtf(squares[r] * op.per_value + op.epsilon);
-        normed[r] = C::Values::of([&](int i) { return values[r][i] * inverse * gamma[i] + beta[i]; });
+        normed[r] =
+            C::Values::of([&](int i) { return values[r][i] * inverse * gamma[i] + beta[i]; });
         if (threadIdx.x == 0)
             reinterpret_cast<float2 *>(op.statistics)[first_row + r] = {totals[r] * op.per_value,
                                                                         inverse};
@@ -193,7 +195,8 @@ __device__ void forward_rows(const Arguments &op, C columns, int first_row, int 
 }
 
 template <typename C, bool FP8, bool TILED>
-__global__ void __launch_bounds__(MOST_THREADS) add_norm_kernel(__grid_constant__ const Arguments op) {
+__global__ void __launch_bounds__(MOST_THREADS)
+    add_norm_kernel(__grid_constant__ const Arguments op) {
     wait_for_previous_kernel();
     C columns(threadIdx.x, op.width);
     if constexpr (TILED)
@@ -289,7 +292,7 @@ int shape_for_tiles(Launch &shape, int threads, int width, const Fp8Tensor &cast
     while (height * across * PACK > TILE_BYTES)
         height /= 2;
     shape.block = dim3(across, MIN_OF(threads / across, height / ROWS));
-    shape.shared_bytes = cast.scale ? height / ROWS * (ROWS * across * PACK + RUN_GAP) : 0;
+    shape.shared_bytes = cast.scale ? Fp8Tile<>::bytes_for(height, across * PACK, 0, RUN_GAP) : 0;
     return height;
 }
 
@@ -316,7 +319,7 @@ void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op) {
     CudaDevice &device = cuda_of(base);
     bool tiled = op->fp8_normed.scale && op->fp8_normed.transposed;
     int runs = batch->rows / ROWS;
-    Launch shape = {dim3(tiled ? MIN_OF(runs, device.multiprocessors) : runs),
+    Launch shape = {dim3(tiled ? MIN_OF(runs, device.free_multiprocessors()) : runs),
                     dim3(threads_across(op->width))};
     int height = tiled ? shape_for_tiles(shape, MOST_THREADS, op->width, op->fp8_normed) : ROWS;
     with_variant(base->precision, op->width, op->fp8_normed, [&](auto tag, auto fp8) {

@@ -91,8 +91,8 @@ struct HeadTile : TileOfHead {
     uint64_t dropout_key;
 
     __device__ HeadTile(const Batch &batch, const AttentionOp &attention, int size, TileOfHead tile)
-        : TileOfHead(tile), op(attention), head_size(size),
-          hidden(attention.heads * size), rows(batch.rows),
+        : TileOfHead(tile), op(attention), head_size(size), hidden(attention.heads * size),
+          rows(batch.rows),
           reach(attention.reach > 0 ? min(attention.reach, BEYOND_ANY_WINDOW) : BEYOND_ANY_WINDOW),
           dropout_key(batch.header->dropout_key) {}
 

@@ -90,8 +90,7 @@ __global__ void __launch_bounds__(Block::GROUPS *TILE_THREADS, Block::RESIDENT)
         block.start();
         block.sweep([&](auto tile) {
             meet_queries(
-                block, tile, d_keys, d_values,
-                [&] { return draw_for_queries(block, tile.first); },
+                block, tile, d_keys, d_values, [&] { return draw_for_queries(block, tile.first); },
                 [](int, auto) {});
         });
     }

@@ -47,7 +47,8 @@ struct OnlineSoftmax {
     __device__ void add_tile(const Block &block, Tile tile) {
         typename Block::Dots dots = {};
         block.start_dots(dots, tile);
-        TileBits seen = block.sight(tile), kept = block.template kept_keys<Block::SAVES_MASK>(tile.first);
+        TileBits seen = block.sight(tile),
+                 kept = block.template kept_keys<Block::SAVES_MASK>(tile.first);
         block.finish_dots(dots);
 
         Sums scores[TILE_PIECES] = {};

@@ -74,7 +74,7 @@ __device__ void store_rows(const Block &block, const typename Block::Result &res
         RoundedRows<Block> rows(block, result, factors);
         also(rows);
         if (casts)
-            rows.cast(block, Caster<GRADIENT ? FP8_E5M2 : FP8_E4M3>(fp8.scale));
+            rows.cast(block, Caster < GRADIENT ? FP8_E5M2 : FP8_E4M3 > (fp8.scale));
         if (!casts || (!GRADIENT && fp8.transposed)) /* The backward pass reads the context. */
             rows.store(block, GRADIENT ? block.gradient(PART) : block.in(block.op.context));
     }

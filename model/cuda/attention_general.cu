@@ -37,7 +37,8 @@ struct Block : HeadTile<T> {
     int lane = threadIdx.x, first_own = threadIdx.y * OWN;
 
     __device__ Block(const Batch &batch, const AttentionOp &attention, Shared &memory)
-        : HeadTile<T>(batch, attention, attention.head_size, tile_of_block(batch)), shared(memory) {}
+        : HeadTile<T>(batch, attention, attention.head_size, tile_of_block(batch)), shared(memory) {
+    }
 
     __device__ int own_position(int r) const {
         return this->position + first_own + r;

@@ -67,7 +67,8 @@ __device__ void meet_queries(const Block &block, Tile tile, typename Block::Resu
         auto gradient = softmax_backward(
             block, dots, tile, piece, seen, [&](int i) { return queries.statistics[i / 4][i % 2]; },
             [&](int i) {
-                return !Block::MAY_DROP || queries.kept[i / 4][i % 2] & key_bit << 8 * Sums::row_index(i);
+                return !Block::MAY_DROP ||
+                       queries.kept[i / 4][i % 2] & key_bit << 8 * Sums::row_index(i);
             });
         if (piece + 1 < TILE_PIECES)
             queries = {block.statistics(tile), kept, piece + 1};

@@ -70,9 +70,9 @@ struct WgmmaBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
                         int piece) const {
         constexpr Depth DEPTH = Depth::ACROSS_ROWS;
         wgmma_fence();
-        wgmma<T, DEPTH>(result, weights,
-                        box_descriptor(boxes().swept_box(tile.stage, tensor)) + piece * DEEPER<DEPTH>,
-                        true);
+        wgmma<T, DEPTH>(
+            result, weights,
+            box_descriptor(boxes().swept_box(tile.stage, tensor)) + piece * DEEPER<DEPTH>, true);
     }
 
     template <typename... Results>

@@ -41,8 +41,8 @@ struct FusedArguments {
     CUtensorMap qkv, d_context; /* on Hopper */
     Batch batch;
     AttentionOp op;
-    void *scratch; /* [tiles, heads] of QueryStatistics, or of CarriedTile */
-    float *partials;             /* of the bias gradient: [tiles, PARTS hidden] */
+    void *scratch;   /* [tiles, heads] of QueryStatistics, or of CarriedTile */
+    float *partials; /* of the bias gradient: [tiles, PARTS hidden] */
 };
 
 /* A swept tile. It is WHOLE if each own row sees all of it, and then needs no mask or branch. */

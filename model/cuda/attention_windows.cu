@@ -1,7 +1,8 @@
 /* The backward pass for short windows on Hopper, as one kernel; attention.cuh has the formulas.
  *
  * A job is one head of one whole window. Nothing is then summed across blocks, so P and dS are made
- * once, and five GEMMs do. One block stays on each multiprocessor and takes jobs, the longest first.
+ * once, and five GEMMs do. One block stays on each multiprocessor and takes jobs, the longest
+ * first.
  *
  * A job goes in rounds of up to GROUPS tiles of keys, one for each consumer warpgroup, which keeps
  * its dK and dV in registers. A step of a round meets one tile of queries:
@@ -19,9 +20,10 @@
  *     not depend on which block takes a job.
  *   - Every consumer arrives at every step, with keys or without, so that none falls a lap behind.
  *   - As in attention_hopper.cuh, a last tile holds rows of the next window. Such a query weighs
- *     nothing, as its log-sum-exp is infinite. Such a key's dS is cleared, and its sums are dropped.
- *   - Shared memory is full, so boxes serve twice. O lies where the first dS will, dQ leaves through
- *     Q's box, and dK and dV through V's. */
+ *     nothing, as its log-sum-exp is infinite. Such a key's dS is cleared, and its sums are
+ * dropped.
+ *   - Shared memory is full, so boxes serve twice. O lies where the first dS will, dQ leaves
+ * through Q's box, and dK and dV through V's. */
 #include "model/cuda/attention_gradients.cuh"
 
 namespace {
@@ -134,7 +136,8 @@ struct Producer {
         TileOfHead keys = {fused.batch.tiles[first_tile], first_tile, job % heads};
         keys = keys.made_uniform();
         for (int tiles = DIVIDE_UP(keys.length, TILE); tiles > 0; round.advance()) {
-            int groups = tiles == 4 ? 2 : min(tiles, GROUPS); /* The last consumer is the busiest. */
+            int groups =
+                tiles == 4 ? 2 : min(tiles, GROUPS); /* The last consumer is the busiest. */
             fetch_keys(keys, groups);
 #pragma unroll 1
             for (int first = 0; first < keys.length; first += TILE, stage.advance())
@@ -209,7 +212,9 @@ struct Consumer : WgmmaBlock<Consumer<T, DROPS>, T, Pass::BY_KEYS, 1, DROPS> {
     }
     template <typename Tile>
     __device__ const QueryStatistics &statistics(Tile tile) const {
-        return StagePlace{tile.stage}->statistics;
+        return StagePlace {
+            tile.stage
+            } -> statistics;
     }
 
     __device__ WarpSums &warp_sums(int which) const {
@@ -231,7 +236,9 @@ __device__ void add_to_keys(const Consumer<T, DROPS> &own, int group, int first,
     auto meet = [&](auto tile) {
         meet_queries(
             own, tile, d_keys, d_values, [&] { return stage->kept[2 * group + own.warp / 2]; },
-            [&](int piece, const Operand<T> &d_scores) { stmatrix(piece_in_box(box, own.warp, piece), d_scores); });
+            [&](int piece, const Operand<T> &d_scores) {
+                stmatrix(piece_in_box(box, own.warp, piece), d_scores);
+            });
     };
     if (own.reaches_all_of(first))
         meet(Swept<true>{stage.index, first, TILE});

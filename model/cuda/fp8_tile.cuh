@@ -20,11 +20,16 @@ struct Fp8Tile {
     unsigned height, width;
     int row_gap, run_gap; /* bytes after each row, and after each run, that spread the banks */
 
+    __host__ __device__ static constexpr int bytes_for(int rows, int columns, int after_row,
+                                                       int after_run) {
+        return rows * (columns + after_row) + rows / int(RUN) * after_run;
+    }
+
     /* Number `index` of a block's COUNT tiles of this shape. */
     template <int HEIGHT, int WIDTH, int ROW_GAP = 0, int RUN_GAP = PACK, int COUNT = 1>
     __device__ static Fp8Tile in_shared_memory(unsigned index = 0) {
         __shared__ __align__(PACK)
-            uint8_t memory[COUNT][HEIGHT * (WIDTH + ROW_GAP) + HEIGHT / int(RUN) * RUN_GAP];
+            uint8_t memory[COUNT][bytes_for(HEIGHT, WIDTH, ROW_GAP, RUN_GAP)];
         return {memory[index], HEIGHT, WIDTH, ROW_GAP, RUN_GAP};
     }
 

@@ -123,7 +123,8 @@ struct GateBackwardEpilogue {
                 for (int chunk = 0; chunk < CHUNKS; chunk++) {
                     int of_y = box * BOX_CHUNKS + chunk % BOX_CHUNKS;
                     output.put(places[chunk / BOX_CHUNKS], r, chunk, [&](int i) {
-                        return chunk_value(sums[r / 2], of_y, r % 2, i) * fetched.slopes[r][chunk][i];
+                        return chunk_value(sums[r / 2], of_y, r % 2, i) *
+                               fetched.slopes[r][chunk][i];
                     });
                     if (box == 0)
                         fetched.slopes[r][chunk] = load(tile, 1, r, chunk);

@@ -108,7 +108,8 @@ struct GeluBackwardEpilogue {
 #pragma unroll
             for (int r = 0; r < LANE_ROWS; r++)
                 output.put(tile, r, chunk, [&](int i) {
-                    float gradient = chunk_value(sums[r / 2], chunk, r % 2, i) * fetched.slopes[r][chunk][i];
+                    float gradient =
+                        chunk_value(sums[r / 2], chunk, r % 2, i) * fetched.slopes[r][chunk][i];
                     totals[i] += gradient;
                     return gradient;
                 });

@@ -111,7 +111,8 @@ __device__ inline void tma_load_bytes(uint32_t target, const void *source, int b
 }
 
 /* Starts to copy one word, for what is not aligned as TMA needs it. */
-__device__ inline void cp_async_word([[maybe_unused]] void *target, [[maybe_unused]] const void *source) {
+__device__ inline void cp_async_word([[maybe_unused]] void *target,
+                                     [[maybe_unused]] const void *source) {
     HOPPER_ASM("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(target)), "l"(source)
                : "memory");
 }

@@ -147,7 +147,8 @@ struct Columns {
     /* Asks the L2 cache for the line. */
     __device__ void prefetch(const void *tensor, int row) const {
         if (has(0))
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(address_of<T>(tensor, row, first, width)));
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(address_of<T>(tensor, row, first, width)));
     }
 };
 

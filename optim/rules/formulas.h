@@ -30,8 +30,17 @@ SHARED_INLINE void advance_moments(WeightState *state, float scaled_gradient, fl
 }
 
 SHARED_INLINE float direction(WeightState state, float decays, const UpdateConstants *constants) {
-    return state.first / (sqrtf(state.second + constants->inner_epsilon) + constants->epsilon) +
-           decays * constants->decoupled_decay * state.weight;
+    float second = state.second + constants->inner_epsilon;
+#ifdef __CUDA_ARCH__ /* Good to a few last places, in a sixth of the instructions. */
+    float ratio;
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(second));
+    asm("div.approx.ftz.f32 %0, %1, %2;"
+        : "=f"(ratio)
+        : "f"(state.first), "f"(second + constants->epsilon));
+#else
+    float ratio = state.first / (sqrtf(second) + constants->epsilon);
+#endif
+    return ratio + decays * constants->decoupled_decay * state.weight;
 }
 
 SHARED_INLINE void adam_update(WeightState *state, float scaled_gradient, float decays,

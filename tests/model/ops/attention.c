@@ -53,7 +53,8 @@ static const Case CASES[] = {
 static const int LONG[] = {1025, 8192, 1, 2170, 1190, 0};
 
 /* With 16 heads, a block that stays on its multiprocessor gets several, of every count of tiles. */
-static const int MANY[] = {130, 449, 64, 200, 7, 321, 90, 385, 192, 33, 257, 128, 150, 65, 1, 40, 0};
+static const int MANY[] = {130, 449, 64,  200, 7,  321, 90, 385, 192,
+                           33,  257, 128, 150, 65, 1,   40, 0};
 
 static const Case LARGE[] = {
     {"head 64, many", MANY, 1024, 16, 1024, DROPOUT},
@@ -118,8 +119,9 @@ static void declare_tensors(Harness *harness) {
         declare(harness, (Tensor){"d_bias", GRADIENT, 3 * width, .roundings = 5 + turns});
     size_t mask_words = attention_mask_words(harness->device, harness->batch->length_limit);
     if (mask_words > 0) /* last, as the CPU's twin has none */
-        declare(harness, (Tensor){"mask", PRIVATE, mask_words * harness->config.heads * harness->rows,
-                                  .fp32 = true});
+        declare(harness,
+                (Tensor){"mask", PRIVATE, mask_words * harness->config.heads * harness->rows,
+                         .fp32 = true});
 }
 
 static void reference_turn(const Harness *harness, const AttentionOp *op, size_t row) {
