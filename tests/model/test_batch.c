@@ -104,6 +104,12 @@ static void tiles_cover_the_windows_longest_first(void **state) {
         {135, 64, 42, 0}, {264, 56, 0, 0},  {0, 5, 40, 0},     {0, 0, 0, 0},     {0, 0, 0, 0}};
     assert_int_equal(batch->tile_count, COUNT_OF(expected));
     assert_memory_equal(batch->tiles, expected, sizeof expected);
+    assert_memory_equal(batch->first_tiles, ((int32_t[]){0, 3, 5, 6, 7}), 5 * sizeof(int32_t));
+    assert_int_equal(batch->length_limit, LIMITS.window_length);
+
+    batch = send(bench, (int[]){64, 128}, 2); /* The filler is empty. */
+    assert_memory_equal(batch->first_tiles, ((int32_t[]){0, 2, 3}), 3 * sizeof(int32_t));
+    assert_int_equal(batch->tiles[3].length, 0);
     close_bench(bench);
 }
 

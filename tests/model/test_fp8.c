@@ -335,12 +335,15 @@ static void check_add_norm(Precision precision, int rows, int width, bool biased
     bench_close(&bench);
 }
 
-/* On a GPU the first width leaves lanes idle, and the second's blocks do not divide the rows. */
+/* On a GPU the first width leaves lanes idle. The last two take a round of whole tiles, the widest
+ * of half the height, and then one of lower tiles. */
 static void add_norm_leaves_the_bytes_of_a_cast(void **state) {
     (void)state;
     check_add_norm(PRECISION_BF16, ROWS, OUTPUTS, true);
     check_add_norm(PRECISION_FP16, FP8_MULTIPLE, WIDEST, true);
     check_add_norm(PRECISION_FP16, ROWS, INPUTS, false);
+    check_add_norm(PRECISION_FP16, ON_CPU ? ROWS : 30 * ROWS, WIDEST, true);
+    check_add_norm(PRECISION_FP16, ON_CPU ? ROWS : 12 * ROWS, 2 * WIDEST, true);
 }
 
 /* `lengths` ends with 0. Like ModernBERT, what has no biases has rotary positions. */

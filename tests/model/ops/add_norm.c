@@ -57,6 +57,10 @@ static const Case CASES[] = {
     {0},
 };
 
+/* A multiprocessor's block takes several tiles, and the last are lower. */
+static const int MANY[] = {4500, 0};
+static const Case LARGE[] = {{"many rows", MANY, 1024, 16, 1024, ALL | SUM_ON_BRANCH}, {0}};
+
 static const Case TIMED[] = {
     {.name = "post-LN", .options = POST_NORM | SUM_ON_BRANCH},
     {.name = "pre-LN", .options = ALL | SUM_ON_BRANCH},
@@ -186,6 +190,7 @@ static void backward(const Harness *harness) {
 const Operation ADD_NORM = {
     .name = "add_norm",
     .cases = CASES,
+    .large = LARGE,
     .timed = TIMED,
     .declare = declare_tensors,
     .reference = reference,
