@@ -2,8 +2,10 @@
  *
  * The threads along x hold a row between them, one pack each, and take a run of ROWS rows at a
  * time. Owning columns keeps the parameter gradients in a few registers; several rows keep loads in
- * flight and share the barriers. A block's runs make a tile, which in FP8 is stored transposed as
- * one. */
+ * flight and share the barriers.
+ *
+ * A TILED block stays on its multiprocessor and takes tiles of several runs, which its threadIdx.y
+ * share. That keeps the partial sums few, and gathers rows for a transposed copy in FP8. */
 #include "model/cuda/fp8_tile.cuh"
 #include "model/cuda/ops.cuh"
 
@@ -11,13 +13,13 @@ namespace {
 
 constexpr int ROWS = 4;
 
-/* A tile this high fills a sector in each transposed column. Half sectors take twice as long. */
+/* A tile this high fills a sector in each transposed column. Parts of sectors are slow to write. */
 constexpr int TILE_ROWS = 32, TILE_BYTES = 32 << 10, RUN_GAP = 2 * PACK;
 constexpr int MOST_THREADS = 1024;
 
 /* Replaces each value by its sum over the threads along x. Calls in a row take turns at the two
- * `buffer`s, as a slow warp may still be reading the last one's. Only a TILED block has several
- * threadIdx.y; with barriers of their own, one's loads overlap another's arithmetic. */
+ * `buffer`s, as a slow warp may still be reading the last one's. With a barrier for each
+ * threadIdx.y, one's loads overlap another's arithmetic. */
 template <bool TILED, int COUNT>
 __device__ void sum_over_x(float (&values)[COUNT], int buffer) {
     __shared__ __align__(16) float shared[2][MOST_THREADS / WARP][COUNT];
@@ -74,8 +76,9 @@ struct PackDropout {
 
 struct Arguments : AddNormOp {
     Batch batch;
-    float keep_scale, per_value; /* 1 / width */
-    int tile_rows;               /* the most: a power of two */
+    float keep_scale;
+    float per_value; /* 1 / width */
+    int tile_rows;   /* the most: a power of two */
 };
 
 __device__ Fp8Tile<> staged_tile() {
@@ -83,7 +86,7 @@ __device__ Fp8Tile<> staged_tile() {
     return {memory, TILE_ROWS, blockDim.x * PACK, 0, RUN_GAP};
 }
 
-/* Run number `run` of a tile. */
+/* Stores the rows in FP8, and leaves them as run number `run` of the tile. */
 template <Fp8Format FORMAT, bool TILED, typename T>
 __device__ void cast_rows(const Fp8Tensor &tensor, const Pack<T> (&rows)[ROWS], int first_row,
                           int run) {
@@ -266,7 +269,6 @@ __device__ void backward_rows(const Arguments &op, C columns, int first_row, int
         columns.store_rows(op.d_branch, first_row, d_branch);
 }
 
-/* One large block per multiprocessor keeps the partial sums few. */
 template <typename C, bool FP8>
 __global__ void __launch_bounds__(MAX_SUMMING_THREADS)
     add_norm_backward_kernel(__grid_constant__ const Arguments op, float *partials) {
@@ -286,19 +288,22 @@ int threads_across(int width) {
     return ROUND_UP(DIVIDE_UP(width, PACK), WARP);
 }
 
-/* For a block of at most `threads` that takes whole tiles. Returns their height. */
-int shape_for_tiles(Launch &shape, int threads, int width, const Fp8Tensor &cast) {
-    int across = threads_across(width), height = TILE_ROWS;
-    while (height * across * PACK > TILE_BYTES)
-        height /= 2;
-    shape.block = dim3(across, MIN_OF(threads / across, height / ROWS));
-    shape.shared_bytes = cast.scale ? Fp8Tile<>::bytes_for(height, across * PACK, 0, RUN_GAP) : 0;
-    return height;
+int tile_rows_for(int width) {
+    int rows = TILE_ROWS;
+    while (rows * threads_across(width) * PACK > TILE_BYTES)
+        rows /= 2;
+    return rows;
 }
 
-Arguments arguments_of(const Batch &batch, const AddNormOp &op, int tile_rows) {
+Launch tiled_launch(dim3 grid, int most_threads, int width, const Fp8Tensor &cast) {
+    int across = threads_across(width), rows = tile_rows_for(width);
+    return {grid, dim3(across, MIN_OF(most_threads / across, rows / ROWS)), STREAM_MAIN,
+            cast.scale ? Fp8Tile<>::bytes_for(rows, across * PACK, 0, RUN_GAP) : 0};
+}
+
+Arguments arguments_of(const Batch &batch, const AddNormOp &op) {
     REQUIRE(batch.rows % TILE_ROWS == 0);
-    return {op, batch, dropout_scale(op.dropout), 1.0f / float(op.width), tile_rows};
+    return {op, batch, dropout_scale(op.dropout), 1.0f / float(op.width), tile_rows_for(op.width)};
 }
 
 /* Calls `use` with the Type of the Columns, and a constant that says whether to fill `cast`. */
@@ -319,29 +324,28 @@ void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op) {
     CudaDevice &device = cuda_of(base);
     bool tiled = op->fp8_normed.scale && op->fp8_normed.transposed;
     int runs = batch->rows / ROWS;
-    Launch shape = {dim3(tiled ? MIN_OF(runs, device.free_multiprocessors()) : runs),
-                    dim3(threads_across(op->width))};
-    int height = tiled ? shape_for_tiles(shape, MOST_THREADS, op->width, op->fp8_normed) : ROWS;
+    Launch shape = tiled ? tiled_launch(MIN_OF(runs, device.free_multiprocessors()), MOST_THREADS,
+                                        op->width, op->fp8_normed)
+                         : Launch{dim3(runs), dim3(threads_across(op->width))};
     with_variant(base->precision, op->width, op->fp8_normed, [&](auto tag, auto fp8) {
         using C = TYPE_IN(tag);
         launch(device,
                tiled ? add_norm_kernel<C, fp8.value, fp8.value>
                      : add_norm_kernel<C, fp8.value, false>,
-               shape, arguments_of(*batch, *op, height));
+               shape, arguments_of(*batch, *op));
     });
 }
 
 void cuda_add_norm_backward(Device *base, const Batch *batch, const AddNormOp *op) {
     CudaDevice &device = cuda_of(base);
     int parts = MIN_OF(device.multiprocessors, batch->rows / ROWS);
-    Launch shape = {dim3(1, parts)};
-    int height = shape_for_tiles(shape, MAX_SUMMING_THREADS, op->width, op->fp8_d_branch);
+    Launch shape = tiled_launch(dim3(1, parts), MAX_SUMMING_THREADS, op->width, op->fp8_d_branch);
     float *partials = take_partials(device, parts,
                                     {{op->d_bias, op->width},
                                      {op->gamma ? op->d_gamma : nullptr, op->width},
                                      {op->gamma ? op->d_beta : nullptr, op->width}});
     with_variant(device.precision, op->width, op->fp8_d_branch, [&](auto tag, auto fp8) {
         launch(device, add_norm_backward_kernel<TYPE_IN(tag), fp8.value>, shape,
-               arguments_of(*batch, *op, height), partials);
+               arguments_of(*batch, *op), partials);
     });
 }

@@ -10,7 +10,8 @@
  *     dV = s (M * P)^T dO          dS    = P * (M * (dO V^T) - delta)
  *     dK = s c dS^T Q              dQ    = s c dS K
  *
- * A block owns one BatchTile of one head, and sweeps over the tiles within its reach:
+ * Except in attention_windows.cu, a block owns one BatchTile of one head, and sweeps over the tiles
+ * within its reach:
  *
  *                 keys                             keys
  *             +---+---+---+                    +---+---+---+
@@ -22,7 +23,7 @@
  *
  * Invariants:
  *   - Each row of a result is summed by one warp, in a fixed order. FlashAttention adds up dQ with
- *     atomics; here a kernel of its own does, so the bits are repeatable.
+ *     atomics; here it has an owner too, so the bits are repeatable.
  *   - A tile never spans two windows. One of length 0 is unused, but has its blocks like any other,
  *     so that the grid depends only on the counts that key a graph.
  *   - The mask is drawn wherever it is needed (model/dropout.h). Only attention_windows.cu reads

@@ -1,4 +1,5 @@
-/* The backward pass on tensor cores, as two kernels in a row; attention.cuh has the formulas.
+/* The backward pass on tensor cores, as two kernels in a row; attention.cuh has the formulas. Short
+ * windows on Hopper go to attention_windows.cu instead.
  *
  *     O, dO --> queries_kernel --> QueryStatistics --> keys_kernel --> dK, dV
  *                     |               (scratch)

@@ -98,7 +98,7 @@ struct HopperBlock : WgmmaBlock<HopperBlock<T, PASS, GROUPS, DROPS>, T, PASS, GR
     struct Ring {
         QueryStatistics statistics[PASS == Pass::BY_KEYS ? STAGES : 1];
         uint64_t full[STAGES];
-        unsigned finished[STAGES]; /* warps that are done with the stage's tile */
+        unsigned finished[STAGES]; /* warps that are done with the stage's tile; not in BY_KEYS */
     };
 
     using Base::Base;

@@ -20,6 +20,7 @@
  *     finish_mixes(results...)
  *     statistics(tile)
  *
+ * The consumers of attention_windows.cu are Blocks too, but are fed by others and do not sweep.
  * All threads of a group make the same calls. */
 #ifndef MODEL_CUDA_ATTENTION_TILES_CUH
 #define MODEL_CUDA_ATTENTION_TILES_CUH

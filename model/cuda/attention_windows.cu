@@ -1,16 +1,15 @@
 /* The backward pass for short windows on Hopper, as one kernel; attention.cuh has the formulas.
  *
  * A job is one head of one whole window. Nothing is then summed across blocks, so P and dS are made
- * once, and five GEMMs do. One block stays on each multiprocessor and takes jobs, the longest
- * first.
+ * once, and five GEMMs do. A block stays on each multiprocessor and takes jobs, the longest first.
  *
  * A job goes in rounds of up to GROUPS tiles of keys, one for each consumer warpgroup, which keeps
  * its dK and dV in registers. A step of a round meets one tile of queries:
  *
- *     producer   one warp        fetches Q, dO, O, log-sum-exps and mask --> loaded
- *     helpers    three warps     find delta                             --> prepared
- *     consumers  each            adds to dK and dV, and leaves its dS    --> scored
- *                the last        dQ += dS K, over the round's keys       --> empty
+ *     producer    one warp       fetches Q, dO, O, log-sum-exps and the mask    --> loaded
+ *     helpers     three warps    find delta                                     --> prepared
+ *     consumers   each           adds to its dK and dV, and leaves its dS       --> scored
+ *                 the last       dQ += dS K, over the round's keys              --> empty
  *
  * Those are the mbarriers of a stage. Stages and rounds lie in two rings, so that one job's fetches
  * hide behind the job before.
@@ -20,10 +19,9 @@
  *     not depend on which block takes a job.
  *   - Every consumer arrives at every step, with keys or without, so that none falls a lap behind.
  *   - As in attention_hopper.cuh, a last tile holds rows of the next window. Such a query weighs
- *     nothing, as its log-sum-exp is infinite. Such a key's dS is cleared, and its sums are
- * dropped.
- *   - Shared memory is full, so boxes serve twice. O lies where the first dS will, dQ leaves
- * through Q's box, and dK and dV through V's. */
+ *     nothing, as its log-sum-exp is infinite. Such a key has its dS cleared, and is not stored.
+ *   - Shared memory is full, so boxes serve twice. O lies where the first dS will. dQ leaves by way
+ *     of Q's box, and dK and dV by way of V's. */
 #include "model/cuda/attention_gradients.cuh"
 
 namespace {
@@ -118,6 +116,7 @@ struct Producer {
             tma_load(stage.box(WEIGHTED), fused.d_context, row, column, loaded);
             tma_load(stage.box(D_SCORES), contexts, row, column, loaded);
         }
+        /* A window starts at any row, so these are not aligned for TMA. */
         int words = DROPS ? min(2 * groups, DIVIDE_UP(keys.length - keys.position, 32)) : 0;
 #pragma unroll 1
         for (int row = threadIdx.x; row < min(TILE, keys.length - first); row += WARP) {
@@ -136,8 +135,8 @@ struct Producer {
         TileOfHead keys = {fused.batch.tiles[first_tile], first_tile, job % heads};
         keys = keys.made_uniform();
         for (int tiles = DIVIDE_UP(keys.length, TILE); tiles > 0; round.advance()) {
-            int groups =
-                tiles == 4 ? 2 : min(tiles, GROUPS); /* The last consumer is the busiest. */
+            /* Four go as two and two, which leaves the last consumer free for dQ. */
+            int groups = tiles == 4 ? 2 : min(tiles, GROUPS);
             fetch_keys(keys, groups);
 #pragma unroll 1
             for (int first = 0; first < keys.length; first += TILE, stage.advance())
@@ -200,6 +199,7 @@ struct Consumer : WgmmaBlock<Consumer<T, DROPS>, T, Pass::BY_KEYS, 1, DROPS> {
     using Base = WgmmaBlock<Consumer, T, Pass::BY_KEYS, 1, DROPS>;
     using WarpSums = typename Base::WarpSums;
     uint32_t boxes_start, spent_box;
+    static_assert(2 * sizeof(WarpSums) + Fp8Tile<>::bytes_for(TILE, BOX, 0, PACK) <= BOX_BYTES);
 
     __device__ Consumer(const FusedArguments &fused, TileOfHead tile, uint32_t own, uint32_t spent)
         : Base(fused, tile), boxes_start(own), spent_box(spent) {}
@@ -212,9 +212,8 @@ struct Consumer : WgmmaBlock<Consumer<T, DROPS>, T, Pass::BY_KEYS, 1, DROPS> {
     }
     template <typename Tile>
     __device__ const QueryStatistics &statistics(Tile tile) const {
-        return StagePlace {
-            tile.stage
-            } -> statistics;
+        StagePlace stage = {tile.stage};
+        return stage->statistics;
     }
 
     __device__ WarpSums &warp_sums(int which) const {
@@ -228,7 +227,7 @@ struct Consumer : WgmmaBlock<Consumer<T, DROPS>, T, Pass::BY_KEYS, 1, DROPS> {
     }
 };
 
-/* Only a reach needs a mask. It would cost more than the piece or two that it lets a warp skip. */
+/* Only a reach needs sight(). No piece is skipped, as there are no registers for the branch. */
 template <typename T, bool DROPS>
 __device__ void add_to_keys(const Consumer<T, DROPS> &own, int group, int first, StagePlace stage,
                             BoxSums &d_keys, BoxSums &d_values) {
