@@ -25,15 +25,18 @@ __device__ inline uint32_t box_at(int index) {
     return ROUND_UP(shared_address(memory), SWIZZLE_BYTES) + index * BOX_BYTES;
 }
 
-/* The products, for a Block that says where own_box(tensor) and swept_box(stage, tensor) lie. */
-template <typename Block, typename T, Pass PASS, int GROUPS, bool DROPS>
+/* A Block's products. Its own tensors' boxes lie together, and so do those that a stage sweeps. The
+ * stages start at box FIRST_BOX, and lie STAGE_BOXES apart. */
+template <typename T, Pass PASS, int GROUPS, bool DROPS, int FIRST_BOX, int STAGE_BOXES>
 struct WgmmaBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
     using Base = TileBlock<T, BOX, PASS, GROUPS, DROPS>;
     using Base::Base;
     using Dots = BoxSums[Base::OWN_TENSORS];
 
-    __device__ const Block &boxes() const {
-        return static_cast<const Block &>(*this);
+    uint32_t own_boxes = box_at(this->group() * Base::OWN_TENSORS);
+
+    __device__ static uint32_t swept_box(int stage, int tensor) {
+        return box_at(FIRST_BOX + stage * STAGE_BOXES + tensor);
     }
 
     template <typename Tile>
@@ -42,8 +45,8 @@ struct WgmmaBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
         wgmma_fence();
 #pragma unroll
         for (int tensor = 0; tensor < Base::OWN_TENSORS; tensor++) {
-            uint64_t own = box_descriptor(boxes().own_box(tensor));
-            uint64_t swept = box_descriptor(boxes().swept_box(tile.stage, tensor));
+            uint64_t own = box_descriptor(own_boxes + tensor * BOX_BYTES);
+            uint64_t swept = box_descriptor(swept_box(tile.stage, tensor));
 #pragma unroll
             for (int k = 0; k < BOX / PIECE; k++)
                 wgmma<T, DEPTH>(dots[tensor], own + k * DEEPER<DEPTH>, swept + k * DEEPER<DEPTH>,
@@ -70,9 +73,9 @@ struct WgmmaBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
                         int piece) const {
         constexpr Depth DEPTH = Depth::ACROSS_ROWS;
         wgmma_fence();
-        wgmma<T, DEPTH>(
-            result, weights,
-            box_descriptor(boxes().swept_box(tile.stage, tensor)) + piece * DEEPER<DEPTH>, true);
+        wgmma<T, DEPTH>(result, weights,
+                        box_descriptor(swept_box(tile.stage, tensor)) + piece * DEEPER<DEPTH>,
+                        true);
     }
 
     template <typename... Results>
@@ -84,9 +87,9 @@ struct WgmmaBlock : TileBlock<T, BOX, PASS, GROUPS, DROPS> {
 };
 
 template <typename T, Pass PASS, int GROUPS, bool DROPS>
-struct HopperBlock : WgmmaBlock<HopperBlock<T, PASS, GROUPS, DROPS>, T, PASS, GROUPS, DROPS> {
-    using Base = WgmmaBlock<HopperBlock, T, PASS, GROUPS, DROPS>;
-    using Base::OWN_TENSORS;
+struct HopperBlock : WgmmaBlock<T, PASS, GROUPS, DROPS, GROUPS * own_tensors(PASS), 2> {
+    using Base = typename HopperBlock::WgmmaBlock;
+    using Base::OWN_TENSORS, Base::swept_box;
     /* The registers decide how many blocks are resident, and the stages take what is left. */
     static constexpr int RESIDENT = (PASS == Pass::FORWARD ? 4 : 3) / GROUPS;
     static constexpr int STAGES = RESIDENT == 4 ? 2 : RESIDENT == 3 ? 3 : 4;
@@ -101,7 +104,7 @@ struct HopperBlock : WgmmaBlock<HopperBlock<T, PASS, GROUPS, DROPS>, T, PASS, GR
         unsigned finished[STAGES]; /* warps that are done with the stage's tile; not in BY_KEYS */
     };
 
-    using Base::Base;
+    __device__ explicit HopperBlock(const FusedArguments &fused) : Base(fused) {}
 
     __device__ static Ring &ring() {
         __shared__ Ring memory;
@@ -109,12 +112,6 @@ struct HopperBlock : WgmmaBlock<HopperBlock<T, PASS, GROUPS, DROPS>, T, PASS, GR
     }
     __device__ static uint32_t full(int stage) {
         return shared_address(&ring().full[stage]);
-    }
-    __device__ uint32_t own_box(int tensor) const {
-        return box_at(this->group() * OWN_TENSORS + tensor);
-    }
-    __device__ static uint32_t swept_box(int stage, int tensor) {
-        return box_at(OWN_BOXES + 2 * stage + tensor);
     }
 
     __device__ void copy_rows(uint32_t box, int tensor, bool of_keys, int first, int stage) const {

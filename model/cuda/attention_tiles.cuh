@@ -38,6 +38,10 @@ enum class Pass { FORWARD, BY_QUERIES, BY_KEYS };
 /* A side's two tensors: Q or K, whose dots are the scores, and dO or V. */
 enum Tensor { SCORED, WEIGHTED };
 
+__host__ __device__ constexpr int own_tensors(Pass pass) {
+    return pass == Pass::FORWARD ? 1 : 2;
+}
+
 struct FusedArguments {
     CUtensorMap qkv, d_context; /* on Hopper */
     Batch batch;
@@ -78,7 +82,7 @@ struct TileBlock : HeadTile<T> {
     static constexpr Pass PASS = OF_PASS;
     static constexpr bool MAY_DROP = DROPS;
     static constexpr int GROUPS = GROUP_COUNT, PIECES = SIZE / PIECE, ROW_PACKS = SIZE / PACK;
-    static constexpr int OWN_TENSORS = PASS == Pass::FORWARD ? 1 : 2;
+    static constexpr int OWN_TENSORS = own_tensors(PASS);
     using Result = Sums[PIECES];
 
     const FusedArguments &arguments;

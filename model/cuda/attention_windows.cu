@@ -195,21 +195,17 @@ __device__ void help(const FusedArguments &fused, int warp) {
 
 /* A consumer with one tile of its own, and a spent box through which its results leave. */
 template <typename T, bool DROPS>
-struct Consumer : WgmmaBlock<Consumer<T, DROPS>, T, Pass::BY_KEYS, 1, DROPS> {
-    using Base = WgmmaBlock<Consumer, T, Pass::BY_KEYS, 1, DROPS>;
+struct Consumer : WgmmaBlock<T, Pass::BY_KEYS, 1, DROPS, ROUNDS * ROUND_BOXES, STAGE_BOXES> {
+    using Base = typename Consumer::WgmmaBlock;
     using WarpSums = typename Base::WarpSums;
-    uint32_t boxes_start, spent_box;
+    uint32_t spent_box;
     static_assert(2 * sizeof(WarpSums) + Fp8Tile<>::bytes_for(TILE, BOX, 0, PACK) <= BOX_BYTES);
 
     __device__ Consumer(const FusedArguments &fused, TileOfHead tile, uint32_t own, uint32_t spent)
-        : Base(fused, tile), boxes_start(own), spent_box(spent) {}
+        : Base(fused, tile), spent_box(spent) {
+        this->own_boxes = own;
+    }
 
-    __device__ uint32_t own_box(int tensor) const {
-        return boxes_start + tensor * BOX_BYTES;
-    }
-    __device__ static uint32_t swept_box(int stage, int tensor) {
-        return StagePlace{stage}.box(tensor);
-    }
     template <typename Tile>
     __device__ const QueryStatistics &statistics(Tile tile) const {
         StagePlace stage = {tile.stage};

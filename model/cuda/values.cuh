@@ -125,12 +125,16 @@ struct Columns {
     /* The same for consecutive rows, with one test for all. */
     template <int ROWS>
     __device__ void load_rows(const void *tensor, int first_row, Values (&rows)[ROWS]) const {
-        const T *start = address_of<T>(tensor, first_row, 0, width);
-        bool present = tensor && has(0);
-        __builtin_assume(start != nullptr || !present);
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            rows[r] = present ? load(start, r) : Values{};
+            rows[r] = {};
+        if (!tensor || !has(0))
+            return;
+        const T *start = address_of<T>(tensor, first_row, 0, width);
+        __builtin_assume(start != nullptr);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            rows[r] = load(start, r);
     }
 
     template <int ROWS>
