@@ -118,10 +118,12 @@ void activations_lay_out(Activations *activations, Arena *arena, const ModelConf
                      spec_layer(config, 0),
                      (size_t)filled.tokens,
                      precision_size(device->precision),
-                     .mask_words = trains ? attention_mask_words(device, filled.window_length) : 0,
                      .trains = trains,
                      .fp8 = uses_fp8(settings, trains),
                      .on_cpu = device->kind == DEVICE_CPU};
+    if (trains)
+        layout.mask_words =
+            attention_mask_words(device, layout.spec.head_size, filled.window_length);
     if (layout.fp8)
         take_shared_for_fp8(&layout);
     void *qkv = take_tensor(&layout, layout.spec.modules[ROLE_QKV].rows);

@@ -294,8 +294,7 @@ const Batch *batch_send(BatchBuilder *builder, BatchHeader header) {
     Arena device = {.base = builder->device_image};
     builder->sent =
         lay_out(&device, has_targets, builder->rows, builder->window_count, pooled_rows);
-    builder->sent.length_limit =
-        batch_limits_filled(builder->limits, builder->device).window_length;
+    builder->sent.is_short = image.tiles[0].length <= BATCH_SHORT_WINDOW;
     builder->device->runtime->upload(builder->device, device.base, host.base, host.used);
     builder->rows = 0;
     builder->window_count = 0;

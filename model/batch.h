@@ -2,8 +2,9 @@
  *
  * One unlabelled filler window, possibly empty, always comes last and brings the rows up to the
  * device's multiple. It is computed like any other and gets a zero gradient, so no operation treats
- * it specially. All that differs between two batches of equal `rows`, `window_count` and
- * `pooled_rows` lies in device memory at the same addresses, so one CUDA graph serves them both. */
+ * it specially. All that differs between two batches of equal `rows`, `window_count`,
+ * `pooled_rows` and `is_short` lies in device memory at the same addresses, so one CUDA graph
+ * serves them both. */
 #ifndef MODEL_BATCH_H
 #define MODEL_BATCH_H
 
@@ -15,6 +16,7 @@ BEGIN_C_LINKAGE
 enum {
     BATCH_TILE_ROWS = 64,
     BATCH_MOST_TILES = 65535, /* the greatest height of a GPU's grid */
+    BATCH_SHORT_WINDOW = 512, /* Attention may give up to so many tokens to one multiprocessor. */
     BATCH_NO_ANSWER = -1,
     BATCH_TARGET_PERCENT = 15, /* the most of a window's tokens, rounded up, that are targets */
 };
@@ -62,7 +64,7 @@ typedef struct {
     int rows;
     int window_count; /* the filler included */
     int tile_count;   /* unused ones included */
-    int length_limit; /* that no window exceeds, in any batch of its builder */
+    bool is_short;    /* no window has over BATCH_SHORT_WINDOW tokens */
     const BatchHeader *header;
     const BatchWindow *windows; /* [window_count] */
     const BatchTile *tiles;     /* [tile_count]: window by window, the longest first */

@@ -87,11 +87,11 @@ struct Device {
     /* What GEMMs round their operands to: `precision`, or on the CPU also BF16. Their sums are
      * FP32. It may be changed until a model is measured or made. */
     Precision gemm_precision;
-    int row_multiple;      /* batches are filled up to a multiple of this many tokens */
-    int longest_kept_mask; /* attention is faster if it may keep dropout's mask, for such windows */
-    int set_aside;         /* multiprocessors that operations are to leave to STREAM_UPDATE */
-    bool uses_host_memory; /* both kinds of memory come from one pool */
-    bool has_fp8;          /* arithmetic; the CPU only imitates it */
+    int row_multiple;        /* batches are filled up to a multiple of this many tokens */
+    bool saves_masks;        /* attention's, in short batches: see AttentionOp */
+    int set_aside;           /* multiprocessors that operations are to leave to STREAM_UPDATE */
+    bool uses_host_memory;   /* both kinds of memory come from one pool */
+    bool has_fp8;            /* arithmetic; the CPU only imitates it */
     const char *fp8_toolkit; /* the CUDA whose cuBLAS it needs for that, if its own is too old */
     double peak_flops;       /* of dense GEMMs in its precision, at its top clock; 0 if not known */
     char name[128];

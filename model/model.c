@@ -95,8 +95,7 @@ void model_free(Model *model) {
 
 static void require_within_limits(const Model *model, const Batch *batch) {
     BatchLimits most = batch_limits_filled(model->settings.limits, model->device);
-    REQUIRE(batch->rows <= most.tokens && batch->window_count <= most.windows &&
-            batch->length_limit <= most.window_length);
+    REQUIRE(batch->rows <= most.tokens && batch->window_count <= most.windows);
 }
 
 static void queue_passes(void *context) {
@@ -117,7 +116,8 @@ static void launch_passes(Model *model, const Batch *batch, Passes passes) {
     /* BATCH_MOST_TILES keeps the windows within 16 bits, and the rows within 22. */
     uint64_t shape = (uint64_t)batch->rows << 38 | (uint64_t)batch->pooled_rows << 16 |
                      (uint64_t)batch->window_count;
-    runtime->launch_graph(model->device, model, shape << 2 | passes, queue_passes);
+    runtime->launch_graph(model->device, model, (shape << 1 | batch->is_short) << 2 | passes,
+                          queue_passes);
 }
 
 const float *model_predict(Model *model, const Batch *batch) {

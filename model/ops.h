@@ -92,9 +92,11 @@ typedef struct {
     Fp8Tensor fp8_context, fp8_d_qkv;
 } AttentionOp;
 
-/* Words of keep bits for each query, where no window is longer than `length_limit`. */
-static inline int attention_mask_words(const Device *device, int length_limit) {
-    return length_limit <= device->longest_kept_mask ? DIVIDE_UP(length_limit, 32) : 0;
+/* A device that `saves_masks` gains by room for a bit for each key of a short window. Returns the
+ * words for each query, where no window has over `longest` tokens. */
+static inline int attention_mask_words(const Device *device, int head_size, int longest) {
+    bool gains = device->saves_masks && head_size == 64;
+    return gains ? DIVIDE_UP(MIN_OF(longest, BATCH_SHORT_WINDOW), 32) : 0;
 }
 
 /* sum = residual + dropout(branch + bias), then normed = LayerNorm(sum) gamma + beta.

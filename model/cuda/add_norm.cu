@@ -116,10 +116,11 @@ __device__ void store_transposed_tile(const Fp8Tensor &tensor, int top, int runs
 }
 
 /* Calls use(first row, its run's number in the tile) for this threadIdx.y's share of the block's
- * tiles. The blocks take a tile each, round after round. The last round's are as low as its rows
- * allow, so that a few rows too many do not cost a whole round. */
+ * tiles. The blocks take a tile each, wave after wave. The last wave's are as low as its rows
+ * allow, so that a few rows too many do not cost a whole wave. */
 template <bool FP8, typename Use>
 __device__ void for_each_run(const Arguments &op, const Fp8Tensor &cast, Use use) {
+    /* The grid is a line, along either axis. */
     int blocks = gridDim.x * gridDim.y, block = blockIdx.x + blockIdx.y, height = op.tile_rows;
     for (int start = 0; start < op.batch.rows; start += blocks * height) {
         while (height > ROWS && start + blocks * height / 2 >= op.batch.rows)

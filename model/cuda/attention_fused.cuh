@@ -64,6 +64,7 @@ __device__ void store_rows(const Block &block, const typename Block::Result &res
                            const float (&factors)[2], Also also) {
     constexpr bool GRADIENT = OUTPUT != CONTEXT;
     constexpr Part PART = GRADIENT ? Part(OUTPUT) : Part();
+    constexpr Fp8Format FORMAT = GRADIENT ? FP8_E5M2 : FP8_E4M3;
     const Fp8Tensor &fp8 = GRADIENT ? block.op.fp8_d_qkv : block.op.fp8_context;
 #if __CUDA_ARCH__ >= 890
     bool casts = fp8.scale;
@@ -74,7 +75,7 @@ __device__ void store_rows(const Block &block, const typename Block::Result &res
         RoundedRows<Block> rows(block, result, factors);
         also(rows);
         if (casts)
-            rows.cast(block, Caster < GRADIENT ? FP8_E5M2 : FP8_E4M3 > (fp8.scale));
+            rows.cast(block, Caster<FORMAT>(fp8.scale));
         if (!casts || (!GRADIENT && fp8.transposed)) /* The backward pass reads the context. */
             rows.store(block, GRADIENT ? block.gradient(PART) : block.in(block.op.context));
     }
@@ -110,6 +111,8 @@ void with_block(const CudaDevice &device, const Batch &batch, const AttentionOp 
 inline FusedArguments fused_arguments(CudaDevice &device, const Batch &batch, const AttentionOp &op,
                                       float *partials = nullptr) {
     FusedArguments arguments = {{}, {}, batch, op, device.attention_scratch, partials};
+    if (!batch.is_short)
+        arguments.op.mask = nullptr;
     int hidden = op.heads * op.head_size;
     if (device.capability == 90)
         arguments.qkv = tensor_map(device, op.qkv, batch.rows, PARTS * hidden);

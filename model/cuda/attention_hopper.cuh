@@ -1,6 +1,7 @@
-/* A Block of attention_tiles.cuh for Hopper and head size 64. It has the instructions that
- * FlashAttention-3 uses, but no warp specialization: a multiprocessor holds three or four
- * warpgroups, and the tensor cores serve one while the others work out their softmax.
+/* Blocks of attention_tiles.cuh for Hopper and head size 64. WgmmaBlock only multiplies, and
+ * HopperBlock also fetches. That has the instructions that FlashAttention-3 uses, but no warp
+ * specialization: a multiprocessor holds three or four warpgroups, and the tensor cores serve one
+ * while the others work out their softmax.
  *
  * TMA fills a ring of stages, from which wgmma reads. The warp that is the last to finish with a
  * stage has it refilled, so that warps wait only for data, except in BY_KEYS: see refills().

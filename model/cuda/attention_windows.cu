@@ -2,6 +2,7 @@
  *
  * A job is one head of one whole window. Nothing is then summed across blocks, so P and dS are made
  * once, and five GEMMs do. A block stays on each multiprocessor and takes jobs, the longest first.
+ * A window that is not short would keep its block busy long after the others.
  *
  * A job goes in rounds of up to GROUPS tiles of keys, one for each consumer warpgroup, which keeps
  * its dK and dV in registers. A step of a round meets one tile of queries:
@@ -369,8 +370,8 @@ __global__ void __launch_bounds__(CONSUMERS + WARPGROUP, 1)
 } // namespace
 
 bool window_kernel_fits(const CudaDevice &device, const Batch &batch, const AttentionOp &op) {
-    return device.capability == 90 && op.head_size == BOX &&
-           batch.length_limit <= LONGEST_WHOLE_WINDOW && (op.mask || op.dropout.threshold == 0);
+    return device.capability == 90 && op.head_size == BOX && batch.is_short &&
+           (op.mask || op.dropout.threshold == 0);
 }
 
 void launch_window_kernel(CudaDevice &device, const FusedArguments &arguments) {

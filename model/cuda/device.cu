@@ -68,7 +68,7 @@ bool identify(CudaDevice &device, int index, Error *error) {
     if (device.precision == PRECISION_BF16 && capability < CUDA_FIRST_BF16_CAPABILITY)
         return FAIL_INPUT(error, "%s has no BF16 arithmetic. Use --fp16 or --fp32.", device.name);
     device.has_fp8 = device.capability >= CUDA_FIRST_FP8_CAPABILITY;
-    device.longest_kept_mask = device.capability == 90 ? LONGEST_WHOLE_WINDOW : 0;
+    device.saves_masks = device.capability == 90 && device.precision != PRECISION_FP32;
     device.launches_early =
         device.capability >= 90 && cuda_describe_software().driver >= EARLY_LAUNCH_DRIVER;
     if (device.capability == 90)

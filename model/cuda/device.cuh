@@ -14,10 +14,6 @@ struct Blas;
 /* Uploads go through a ring of pinned slots, so that the host need not wait for them. */
 enum { UPLOAD_SLOTS = 16, UPLOAD_SLOT_BYTES = 1 << 20 };
 
-/* On Hopper, one block takes the backward pass of attention for a whole window of up to this many
- * tokens. A longer one would keep its multiprocessor busy long after the others. */
-constexpr int LONGEST_WHOLE_WINDOW = 512;
-
 struct ScratchSize {
     size_t partials;   /* values */
     size_t head_tiles; /* heads times tiles of a batch */

@@ -24,12 +24,12 @@
 template <Fp8Format FORMAT>
 struct Caster {
     Fp8Scale *scale;
-    float unit; /* the true value of a 1 that is given to it: a power of two */
+    float given_unit; /* the true value of a 1 that it is given: a power of two */
     float factor, known_amax, amax = 0;
 
-    __device__ explicit Caster(Fp8Scale *of_tensor, float given_unit = 1)
-        : scale(of_tensor), unit(given_unit), factor(unit * fast_reciprocal(scale->unit)),
-          known_amax(__ldca(&scale->amax)) {}
+    __device__ explicit Caster(Fp8Scale *of_tensor, float of_values = 1)
+        : scale(of_tensor), given_unit(of_values),
+          factor(given_unit * fast_reciprocal(scale->unit)), known_amax(__ldca(&scale->amax)) {}
 
     /* Two values as two bytes, `low` first. */
     __device__ uint32_t pair([[maybe_unused]] float low, [[maybe_unused]] float high) {
@@ -57,7 +57,7 @@ struct Caster {
     /* For the whole warp to call. Magnitudes are compared as bits, where NaN lies above infinity
      * and so is never lost. The maximum does not depend on the order of the atomics. */
     __device__ void raise_amax() {
-        uint32_t bits = __float_as_uint(amax * unit);
+        uint32_t bits = __float_as_uint(amax * given_unit);
         if (!__any_sync(ALL_LANES, bits > __float_as_uint(known_amax)))
             return;
 #pragma unroll

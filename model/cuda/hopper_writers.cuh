@@ -52,7 +52,7 @@ struct Fp8Target {
     const Fp8Scale *left, *right; /* of the GEMM's operands */
 };
 
-/* A writer takes a tile's results to the target of its own kind. It gets them from put(), in the
+/* A writer takes tiles' results to the target of its own kind. It gets them from put(), in the
  * order of the registers. `unit` is the true value of a sum of 1, and gradients are put in that
  * unit, which saves a multiplication. Then comes finish() for a whole tile, or finish_halves() for
  * its first COUNT boxes, each put() with a place of its own. */

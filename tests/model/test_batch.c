@@ -105,7 +105,7 @@ static void tiles_cover_the_windows_longest_first(void **state) {
     assert_int_equal(batch->tile_count, COUNT_OF(expected));
     assert_memory_equal(batch->tiles, expected, sizeof expected);
     assert_memory_equal(batch->first_tiles, ((int32_t[]){0, 3, 5, 6, 7}), 5 * sizeof(int32_t));
-    assert_int_equal(batch->length_limit, LIMITS.window_length);
+    assert_true(batch->is_short);
 
     batch = send(bench, (int[]){64, 128}, 2); /* The filler is empty. */
     assert_memory_equal(batch->first_tiles, ((int32_t[]){0, 2, 3}), 3 * sizeof(int32_t));

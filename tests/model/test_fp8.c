@@ -335,7 +335,7 @@ static void check_add_norm(Precision precision, int rows, int width, bool biased
     bench_close(&bench);
 }
 
-/* On a GPU the first width leaves lanes idle. The last two take a round of whole tiles, the widest
+/* On a GPU the first width leaves lanes idle. The last two take a wave of whole tiles, the widest
  * of half the height, and then one of lower tiles. */
 static void add_norm_leaves_the_bytes_of_a_cast(void **state) {
     (void)state;
@@ -383,7 +383,7 @@ static void check_attention(Precision precision, int head_size, bool biased, flo
                          .d_context = random_tensor(&bench, rows * width),
                          .d_qkv = random_tensor(&bench, rows * 3 * width),
                          .d_bias = biased ? random_tensor(&bench, 3 * width) : NULL};
-    int mask_words = attention_mask_words(device, batch->length_limit);
+    int mask_words = attention_mask_words(device, head_size, limits.window_length);
     plain.mask = mask_words ? random_tensor(&bench, mask_words * heads * rows) : NULL;
     for (int c = 0; c < head_size / 2; c++)
         plain.frequencies[c] = 1 / (float)(c + 1);
@@ -415,6 +415,10 @@ static void attention_leaves_the_bytes_of_a_cast(void **state) {
     check_attention(PRECISION_FP16, 64, false, 0, RAGGED);
     check_attention(PRECISION_FP16, 64, true, 0.1F, MIXED);
     check_attention(PRECISION_FP16, 64, false, 0, MIXED);
+    int many[ON_CPU ? 3 : 200] = {0}; /* more than a card has multiprocessors */
+    for (size_t i = 0; i + 1 < COUNT_OF(many); i++)
+        many[i] = 1 + (int)(i * 83 % 290);
+    check_attention(PRECISION_FP16, 64, true, 0.1F, many);
     check_attention(PRECISION_BF16, 64, true, 0, LONG);
     check_attention(PRECISION_BF16, 32, true, 0.1F, RAGGED);
     check_attention(PRECISION_FP16, 16, true, 0.1F, RAGGED);

@@ -118,8 +118,8 @@ typedef struct {
     double best_cost;        /* infinite until a plan fits */
     size_t least_bytes;      /* of any plan */
     size_t least_host_bytes; /* of any that fits the device */
-    size_t excess; /* of the neediest rank's bytes over this one's, under the current cap */
-    int largest;   /* micro-batch under that cap, in tokens */
+    size_t excess; /* of the neediest rank's bytes over this one's, for the plans in hand */
+    int largest;   /* micro-batch under the current cap, in tokens */
 } Search;
 
 static void consider(Search *search, MemoryPlan plan) {
@@ -136,7 +136,7 @@ static void consider(Search *search, MemoryPlan plan) {
     }
 }
 
-/* Unlike devices differ in their workspace, which depends on nothing in a plan but its cap. */
+/* Unlike devices differ in their workspace and activations, but not in the optimizer's state. */
 static bool share_need(Search *search, MemoryPlan plan, Error *error) {
     const ProcessGroup *group = search->group;
     size_t needs[MOST_RANKS] = {0};
@@ -163,13 +163,15 @@ static bool consider_cap(Search *search, int token_cap, Error *error) {
     workload->admit(workload->context, token_cap, &plan.demand);
     plan.optimizer.accumulates = plan.demand.micro_batches > 1;
     search->largest = plan.demand.limits.tokens;
-    if (workload->trained && !share_need(search, plan, error))
-        return false;
     int layers = workload->trained ? workload->trained->config.layers : 1;
     int stages = workload->trained ? workload->trained->stages : 0;
-    for (; plan.optimizer.offloaded_stages <= stages; plan.optimizer.offloaded_stages++)
-        for (plan.recomputed_layers = 0; plan.recomputed_layers < layers; plan.recomputed_layers++)
-            consider(search, plan);
+    for (; plan.recomputed_layers < layers; plan.recomputed_layers++) {
+        if (workload->trained && !share_need(search, plan, error))
+            return false;
+        for (MemoryPlan each = plan; each.optimizer.offloaded_stages <= stages;
+             each.optimizer.offloaded_stages++)
+            consider(search, each);
+    }
     return true;
 }
 

@@ -9,8 +9,9 @@ enum {
     OFFSET = 4, /* scores near +100, which overflow unless the maximum is taken off */
     NO_BIAS = 8,
     ROTARY = 16,
-    FAST = 32,  /* angles as large as at the end of a window of 8,192 */
-    REACH = 64, /* the options hold the reach times this */
+    FAST = 32,    /* angles as large as at the end of a window of 8,192 */
+    NO_MASK = 64, /* no room to save it in */
+    REACH = 128,  /* the options hold the reach times this */
 };
 
 /* On Hopper, a window of over 512 tokens gives the whole batch other kernels. */
@@ -26,6 +27,7 @@ static const Case CASES[] = {
     {"head 64, large scores", RAGGED, 64, 1, 64, OFFSET},
     {"head 64, no window", NO_WINDOW, 128, 2, 128, DROPOUT},
     {"head 64, no bias", RAGGED, 128, 2, 128, DROPOUT | NO_BIAS},
+    {"head 64, no mask", RAGGED, 128, 2, 128, DROPOUT | NO_MASK},
     {"head 64, mixed", MIXED, 128, 2, 128, DROPOUT},
     {"head 64, mixed, no dropout", MIXED, 64, 1, 64, 0},
     {"head 64, mixed, reach 37", MIXED, 64, 1, 64, DROPOUT | 37 * REACH},
@@ -58,6 +60,7 @@ static const int MANY[] = {130, 449, 64,  200, 7,  321, 90, 385, 192,
 
 static const Case LARGE[] = {
     {"head 64, many", MANY, 1024, 16, 1024, DROPOUT},
+    {"head 64, many, reach 64", MANY, 1024, 16, 1024, ROTARY | 64 * REACH},
     {"head 64, long", LONG, 128, 2, 128, ROTARY},
     {"head 64, long, dropout", LONG, 64, 1, 64, DROPOUT},
     {"head 64, long, reach 64", LONG, 64, 1, 64, ROTARY | 64 * REACH},
@@ -117,8 +120,9 @@ static void declare_tensors(Harness *harness) {
     declare(harness, (Tensor){"d_qkv", GRADIENT, 3 * count, .roundings = 4 + turns});
     if (!has_option(harness, NO_BIAS))
         declare(harness, (Tensor){"d_bias", GRADIENT, 3 * width, .roundings = 5 + turns});
-    size_t mask_words = attention_mask_words(harness->device, harness->batch->length_limit);
-    if (mask_words > 0) /* last, as the CPU's twin has none */
+    size_t mask_words =
+        attention_mask_words(harness->device, op_of(harness).head_size, BATCH_SHORT_WINDOW);
+    if (mask_words > 0 && !has_option(harness, NO_MASK)) /* last, as the CPU's twin has none */
         declare(harness,
                 (Tensor){"mask", PRIVATE, mask_words * harness->config.heads * harness->rows,
                          .fp32 = true});
