@@ -89,7 +89,6 @@ struct Device {
     Precision gemm_precision;
     int row_multiple;        /* batches are filled up to a multiple of this many tokens */
     bool saves_masks;        /* attention's, in short batches: see AttentionOp */
-    int set_aside;           /* multiprocessors that operations are to leave to STREAM_UPDATE */
     bool uses_host_memory;   /* both kinds of memory come from one pool */
     bool has_fp8;            /* arithmetic; the CPU only imitates it */
     const char *fp8_toolkit; /* the CUDA whose cuBLAS it needs for that, if its own is too old */

@@ -86,9 +86,6 @@ void encoder_forward(const Pass *pass) {
         if (index == 0)
             cast_input(device, &layer);
         device->runtime->wait_event(device, STREAM_MAIN, model->stage_ready[index + 1]);
-        /* The update of the next layer runs beside this one. */
-        device->set_aside =
-            pass->trains && index + 1 < model->table->config.layers ? model->set_aside : 0;
         layer_forward_to_gelu(device, batch, &layer);
         ops->linear(device, &layer.feed_forward.down);
         ops->add_norm(device, batch, &layer.after_feed_forward);
@@ -200,9 +197,7 @@ void encoder_backward(const Pass *pass) {
             /* The wgrads of the layer above read what this overwrites. */
             device->runtime->wait_stream(device, STREAM_MAIN, STREAM_GRADIENTS);
             cast_input(device, &layer);
-            device->set_aside = model->set_aside; /* so that the GEMMs give the same bits */
             layer_forward_to_gelu(device, batch, &layer);
-            device->set_aside = 0;
         }
         layer_backward(device, batch, &layer);
         device->runtime->record_event(device, STREAM_GRADIENTS, model->stage_done[index + 1]);

@@ -33,7 +33,6 @@ typedef struct {
     /* NULL, or the host's description of the one layer that the run is. The update then also does
      * what model_cast_weights() does, in a skipped step too. */
     const Fp8Weights *fp8;
-    int multiprocessors; /* that `adam` is to keep to; 0 for all */
 } UpdateRun;
 
 typedef struct {
@@ -48,8 +47,6 @@ typedef struct {
 
     void (*adam)(Device *device, const UpdateRun *run);
     bool can_cast; /* `adam` heeds a run's `fp8` */
-    /* How many let it keep pace with a forward pass over `tokens`, or 0. May be NULL. */
-    int (*multiprocessors_for_adam)(const Model *model, int64_t tokens);
 
     /* LAMB needs whole parameters' norms between advancing the moments and moving the weights.
      * Parameter p is blocks first_blocks[p] up to first_blocks[p + 1]. */

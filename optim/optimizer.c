@@ -13,10 +13,6 @@
  * need the norm of all buckets, so `decide` is the one point where nothing overlaps. That and the
  * update are the work of a rule in rules/.
  *
- * A GEMM fills a multiprocessor, so the update and the forward pass would only take turns. But Adam
- * is bound by memory, and a few multiprocessors move enough. So a device may set those aside for
- * it.
- *
  * Sharded, this is ZeRO's first stage (Rajbhandari and others, 2020): a reduce-scatter takes the
  * all-reduce's place, each rank updates its share of a bucket, and an all-gather spreads the new
  * weights.
@@ -124,7 +120,6 @@ static void update_stage(Optimizer *optimizer, int stage) {
     bool sharded = optimizer->settings.sharded;
     bool casts = model->settings.fp8 && stage > 0;
     UpdateRun run = optimizer_own_run(optimizer, stage);
-    run.multiprocessors = stage > 1 ? model->set_aside : 0; /* The first layer waits for those. */
     Fp8Weights fp8;
     if (casts && optimizer->rule->can_cast && optimizer->kernels->can_cast && !sharded) {
         fp8 = model_fp8_weights(model, stage - 1);

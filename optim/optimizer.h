@@ -23,9 +23,6 @@ typedef struct {
     /* The state of this many stages, from the last, lies in pinned host memory. The update's
      * kernels reach it there, so it moves both ways at once, beside the next forward pass. */
     int offloaded_stages;
-    /* Of a rank's usual step, for sharing the device with the forward pass; 0 not to. It may change
-     * rounding, so it must not depend on when a run stops, resumes or scores. */
-    int64_t step_tokens;
 } OptimizerSettings;
 
 typedef struct Optimizer Optimizer;

@@ -155,11 +155,6 @@ Optimizer *optimizer_create(Model *model, const OptimizerSettings *settings, con
     *optimizer = (Optimizer){.model = model, .settings = *settings};
     choose_kernels(optimizer);
     optimizer->settings.sharded = shard_count(settings) > 1;
-    bool is_adam = settings->recipe.kind == UPDATE_ADAM || settings->recipe.kind == UPDATE_ADAMW;
-    if (is_adam && !settings->accumulates && !optimizer->settings.sharded &&
-        settings->step_tokens > 0 && optimizer->kernels->multiprocessors_for_adam)
-        model->set_aside =
-            optimizer->kernels->multiprocessors_for_adam(model, settings->step_tokens);
     OptimizerProgress start = {.last_overflow = -1,
                                .loss_scale = settings->recipe.loss_scaling.initial,
                                .hysteresis_left = settings->recipe.loss_scaling.hysteresis};

@@ -325,7 +325,7 @@ void cuda_add_norm(Device *base, const Batch *batch, const AddNormOp *op) {
     CudaDevice &device = cuda_of(base);
     bool tiled = op->fp8_normed.scale && op->fp8_normed.transposed;
     int runs = batch->rows / ROWS;
-    Launch shape = tiled ? tiled_launch(MIN_OF(runs, device.free_multiprocessors()), MOST_THREADS,
+    Launch shape = tiled ? tiled_launch(MIN_OF(runs, device.multiprocessors), MOST_THREADS,
                                         op->width, op->fp8_normed)
                          : Launch{dim3(runs), dim3(threads_across(op->width))};
     with_variant(base->precision, op->width, op->fp8_normed, [&](auto tag, auto fp8) {

@@ -16,7 +16,7 @@
     X(Create) X(Destroy) X(GetStatusString) X(GetVersion) X(Matmul) X(MatmulAlgoGetHeuristic)      \
     X(MatmulDescCreate) X(MatmulDescDestroy) X(MatmulDescSetAttribute)                             \
     X(MatmulPreferenceCreate) X(MatmulPreferenceDestroy) X(MatmulPreferenceSetAttribute)           \
-    X(MatrixLayoutCreate) X(MatrixLayoutDestroy) X(MatmulAlgoConfigGetAttribute)
+    X(MatrixLayoutCreate) X(MatrixLayoutDestroy)
 // clang-format on
 
 namespace {
@@ -41,7 +41,7 @@ struct Blas {
     cublasLtMatmulPreference_t preference;
     char *workspaces; /* one per stream, as the streams' GEMMs may run side by side */
     bool serial;      /* BLAS_SERIAL_GEMMS holds */
-    std::map<std::array<int, 10>, Plan> plans;
+    std::map<std::array<int, 9>, Plan> plans;
 };
 
 namespace {
@@ -124,37 +124,7 @@ void describe_pointers(CudaDevice &device, const Plan &plan, const Gemm &gemm) {
     }
 }
 
-/* What is set aside lies scattered over the card, so larger clusters would not all find room. */
-bool runs_in_pairs_at_most(const Blas &blas, const cublasLtMatmulAlgo_t &algorithm) {
-    uint16_t shape = CUBLASLT_CLUSTER_SHAPE_AUTO;
-    size_t written = 0;
-    blas.MatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, &shape,
-                                      sizeof shape, &written);
-    return shape == CUBLASLT_CLUSTER_SHAPE_1x1x1 || shape == CUBLASLT_CLUSTER_SHAPE_2x1x1 ||
-           shape == CUBLASLT_CLUSTER_SHAPE_1x2x1;
-}
-
-/* Takes the library's first choice that suits. Choosing by timing would let rounding differ between
- * runs. */
-void choose_algorithm(CudaDevice &device, Plan &plan) {
-    Blas &blas = *device.blas;
-    const char *doing = "planning a GEMM";
-    cublasLtMatmulHeuristicResult_t choices[16] = {};
-    if (device.set_aside > 0)
-        describe(device, plan, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, device.free_multiprocessors());
-    int wanted = device.set_aside > 0 ? COUNT_OF(choices) : 1, found = 0;
-    if (blas_check(device,
-                   blas.MatmulAlgoGetHeuristic(blas.handle, plan.operation, plan.a, plan.b, plan.c,
-                                               plan.c, blas.preference, wanted, choices, &found),
-                   doing) &&
-        found == 0)
-        blas_check(device, CUBLAS_STATUS_NOT_SUPPORTED, doing);
-    plan.algorithm = choices[0].algo;
-    for (int i = found - 1; i >= 0; i--)
-        if (runs_in_pairs_at_most(blas, choices[i].algo))
-            plan.algorithm = choices[i].algo;
-}
-
+/* Takes the library's first choice. Choosing by timing would let rounding differ between runs. */
 Plan create_plan(CudaDevice &device, const Gemm &gemm) {
     Blas &blas = *device.blas;
     const char *doing = "planning a GEMM";
@@ -177,7 +147,15 @@ Plan create_plan(CudaDevice &device, const Gemm &gemm) {
     if (gemm.a.fp8 && gemm.k <= MOST_FAST_TERMS)
         describe(device, plan, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t{1});
     describe_pointers(device, plan, gemm);
-    choose_algorithm(device, plan);
+    cublasLtMatmulHeuristicResult_t choice = {};
+    int found = 0;
+    if (blas_check(device,
+                   blas.MatmulAlgoGetHeuristic(blas.handle, plan.operation, plan.a, plan.b, plan.c,
+                                               plan.c, blas.preference, 1, &choice, &found),
+                   doing) &&
+        found == 0)
+        blas_check(device, CUBLAS_STATUS_NOT_SUPPORTED, doing);
+    plan.algorithm = choice.algo;
     return plan;
 }
 
@@ -202,7 +180,7 @@ void queue_gemm(CudaDevice &device, Stream stream, const Gemm &gemm) {
     Blas &blas = *device.blas;
     auto [entry, is_new] = blas.plans.try_emplace(
         {gemm.m, gemm.n, gemm.k, gemm.a.transpose, gemm.b.transpose, type_of(device, gemm.a),
-         type_of(device, gemm.b), gemm.bias != nullptr, gemm.add, device.set_aside});
+         type_of(device, gemm.b), gemm.bias != nullptr, gemm.add});
     Plan &plan = entry->second;
     if (is_new)
         plan = create_plan(device, gemm);

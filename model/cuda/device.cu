@@ -90,7 +90,6 @@ bool create_streams(CudaDevice &device, Error *error) {
     const char *doing = "creating streams";
     int lowest = 0, highest = 0;
     cuda_check(device, cudaDeviceGetStreamPriorityRange(&lowest, &highest), doing);
-    device.highest_priority = highest;
     for (int stream = 0; stream <= STREAM_TRAFFIC; stream++) {
         int priority = priority_of(stream, lowest, highest);
         cuda_check(

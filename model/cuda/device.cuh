@@ -43,9 +43,8 @@ struct CudaDevice : Device {
     int card_capability;
     int capability; /* the lower of that and of the one its kernels were compiled for */
     int multiprocessors;
-    int highest_priority; /* of streams and kernels */
-    bool launches_early;  /* see wait_for_previous_kernel() */
-    bool has_traffic;     /* NCCL may hold some multiprocessors at any moment */
+    bool launches_early; /* see wait_for_previous_kernel() */
+    bool has_traffic;    /* NCCL may hold some multiprocessors at any moment */
     cudaStream_t streams[STREAM_TRAFFIC + 1];
     cudaEvent_t stream_event; /* serves every wait_stream() */
     std::vector<cudaEvent_t> events;
@@ -67,10 +66,6 @@ struct CudaDevice : Device {
     PendingSums pending;
 
     Error failure; /* the first one */
-
-    int free_multiprocessors() const {
-        return multiprocessors - set_aside;
-    }
 };
 
 inline CudaDevice &cuda_of(Device *device) {
@@ -127,13 +122,12 @@ struct Launch {
     Stream stream = STREAM_MAIN;
     int shared_bytes = 0;
     unsigned cluster = 1; /* blocks along x that run together; more needs capability 9.0 */
-    bool urgent = false;  /* gets free multiprocessors before the main stream does */
 };
 
 template <typename... Parameters, typename... Arguments>
 void launch(CudaDevice &device, void (*kernel)(Parameters...), Launch shape,
             Arguments... arguments) {
-    cudaLaunchAttribute attributes[3] = {};
+    cudaLaunchAttribute attributes[2] = {};
     cudaLaunchConfig_t config = {.gridDim = shape.grid,
                                  .blockDim = shape.block,
                                  .dynamicSmemBytes = size_t(shape.shared_bytes),
@@ -147,10 +141,6 @@ void launch(CudaDevice &device, void (*kernel)(Parameters...), Launch shape,
     if (shape.cluster > 1) {
         attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
         attributes[config.numAttrs++].val.clusterDim = {shape.cluster, 1, 1};
-    }
-    if (shape.urgent) {
-        attributes[config.numAttrs].id = cudaLaunchAttributePriority;
-        attributes[config.numAttrs++].val.priority = device.highest_priority;
     }
     if (shape.shared_bytes > 0)
         cuda_check(device,

@@ -240,7 +240,7 @@ void gemm(CudaDevice &device, const void *left, const void *right, int rows, int
     /* A block that found its multiprocessor taken by NCCL would start only when the others had
      * finished, and double the time. Several waves of shorter blocks go wherever there is room. */
     int waves = device.has_traffic ? 4 : 1;
-    int pairs = MIN_OF(waves * (device.free_multiprocessors() / PAIR), operands.pair_tiles());
+    int pairs = MIN_OF(waves * (device.multiprocessors / PAIR), operands.pair_tiles());
     launch(device, gemm_kernel<Epilogue>,
            {dim3(pairs * PAIR), THREADS, STREAM_MAIN, SHARED_BYTES, PAIR}, operands, epilogue);
 }

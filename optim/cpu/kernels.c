@@ -206,7 +206,7 @@ static void lamb_weights(Device *device, const UpdateRun *run) {
 }
 
 const OptimizerKernels *optimizer_cpu_kernels(void) {
-    static const OptimizerKernels kernels = {
-        accumulate, measure, decide, adam, false, NULL, lamb_moments, lamb_norms, lamb_weights};
+    static const OptimizerKernels kernels = {accumulate, measure,      decide,     adam,
+                                             false,      lamb_moments, lamb_norms, lamb_weights};
     return &kernels;
 }

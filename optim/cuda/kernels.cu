@@ -1,14 +1,12 @@
-/* A team of THREADS takes one PARAMETER_BLOCK at a time. Mostly a CUDA block is one team, and ends
- * after one. Such short blocks give way quickly to the next forward pass, which runs beside the
- * update on a stream of higher priority. Where multiprocessors are set aside for Adam, a CUDA block
- * of TEAMS fills each of them, and stays. */
+/* A CUDA block takes one PARAMETER_BLOCK. Such short blocks give way quickly to the next forward
+ * pass, which runs beside the update on a stream of higher priority. */
 #include "optim/kernels.h"
 
 #include "model/cuda/fp8_tile.cuh"
 
 namespace {
 
-constexpr int PER_THREAD = 4, THREADS = PARAMETER_BLOCK / PER_THREAD, TEAMS = 4;
+constexpr int PER_THREAD = 4, THREADS = PARAMETER_BLOCK / PER_THREAD;
 
 template <typename T>
 using Values = Pack<T, PER_THREAD>;
@@ -38,37 +36,20 @@ __device__ void store(void *buffer, size_t index, Value value) {
     __stcs(static_cast<Bits<T> *>(buffer) + index, bits);
 }
 
-/* As it lies in memory, so that a thread can have several on their way. */
-template <typename Gradient, typename Moment>
-struct Fetched {
-    Values<float> master;
-    Values<Moment> first, second;
-    Values<Gradient> gradients;
-
-    Fetched() = default;
-
-    __device__ Fetched(const UpdateRun &run, size_t index)
-        : master(load<float>(run.master, index)), first(load<Moment>(run.first, index)),
-          second(load<Moment>(run.second, index)), gradients(load<Gradient>(run.gradients, index)) {
-    }
-};
-
 template <typename Moment>
 struct ThreadState {
     size_t index;
     WeightState each[PER_THREAD];
 
-    __device__ ThreadState(size_t at, Values<float> master, Values<Moment> first,
-                           Values<Moment> second)
-        : index(at) {
+    ThreadState() = default;
+
+    __device__ explicit ThreadState(const UpdateRun &run, size_t at = own_index()) : index(at) {
+        auto master = load<float>(run.master, index);
+        auto first = load<Moment>(run.first, index), second = load<Moment>(run.second, index);
 #pragma unroll
         for (int i = 0; i < PER_THREAD; i++)
             each[i] = {master[i], first[i], second[i]};
     }
-
-    __device__ explicit ThreadState(const UpdateRun &run)
-        : ThreadState(own_index(), load<float>(run.master), load<Moment>(run.first),
-                      load<Moment>(run.second)) {}
 
     __device__ void store_moments(const UpdateRun &run, const StepFactors &factors) {
         if constexpr (!std::is_same_v<Moment, float>) {
@@ -132,71 +113,41 @@ __global__ void __launch_bounds__(MEASURE_THREADS)
         decide_step(&recipe, sum, scalars, loss);
 }
 
-/* Returns the weights as the model has them. */
-template <typename Weight, typename Gradient, typename Moment>
-__device__ Values<Weight> adam_step(const UpdateRun &run, size_t index,
-                                    const Fetched<Gradient, Moment> &fetched, StepFactors factors,
-                                    BlockOwner owner) {
-    ThreadState<Moment> state(index, fetched.master, fetched.first, fetched.second);
-    if (!factors.skip) {
-        factors.rate *= owner.rate_factor;
+template <typename Weight, typename Moment, typename Gradients>
+__device__ void adam_step(const UpdateRun &run, ThreadState<Moment> &state, Gradients gradients,
+                          StepFactors factors, BlockOwner owner) {
+    if (factors.skip)
+        return;
+    factors.rate *= owner.rate_factor;
 #pragma unroll
-        for (int i = 0; i < PER_THREAD; i++)
-            adam_update(&state.each[i], fetched.gradients[i], owner.decays, &run.constants,
-                        &factors);
-        state.store_moments(run, factors);
-        state.template store_weights<Weight>(run);
-    }
-    return Values<Weight>::of([&](int i) { return state.each[i].weight; });
-}
-
-__device__ unsigned own_team() {
-    return blockIdx.x * blockDim.y + uniform(threadIdx.y);
+    for (int i = 0; i < PER_THREAD; i++)
+        adam_update(&state.each[i], gradients[i], owner.decays, &run.constants, &factors);
+    state.store_moments(run, factors);
+    state.template store_weights<Weight>(run);
 }
 
 template <typename Gradient, typename Weight, typename Moment>
-__global__ void __launch_bounds__(TEAMS *THREADS, 1) adam_kernel(UpdateRun run) {
-    constexpr int IN_FLIGHT = 2;
-    unsigned teams = gridDim.x * blockDim.y, blocks = run.blocks, block = own_team();
-    Fetched<Gradient, Moment> fetched[IN_FLIGHT];
-    BlockOwner owners[IN_FLIGHT];
-    auto fetch = [&](int slot, unsigned wanted) {
-        if (wanted < blocks) {
-            fetched[slot] = {run, wanted * THREADS + threadIdx.x};
-            owners[slot] = run.owners[wanted];
-        }
-    };
-#pragma unroll
-    for (int slot = 0; slot < IN_FLIGHT; slot++)
-        fetch(slot, block + slot * teams);
-    StepFactors factors = *run.factors;
-    while (true)
-#pragma unroll
-        for (int slot = 0; slot < IN_FLIGHT; slot++, block += teams) {
-            if (block >= blocks)
-                return;
-            adam_step<Weight>(run, block * THREADS + threadIdx.x, fetched[slot], factors,
-                              owners[slot]);
-            fetch(slot, block + IN_FLIGHT * teams);
-        }
+__global__ void __launch_bounds__(THREADS) adam_kernel(UpdateRun run) {
+    ThreadState<Moment> state(run);
+    auto gradients = load<Gradient>(run.gradients);
+    adam_step<Weight>(run, state, gradients, *run.factors, run.owners[blockIdx.x]);
 }
 
-/* For a cast, a team takes a square tile of a matrix instead. */
+/* For a cast, a CUDA block takes a square tile of a matrix instead. */
 constexpr int SIDE = FP8_MULTIPLE, TILE_BLOCKS = SIDE * SIDE / PARAMETER_BLOCK;
 constexpr int ACROSS = SIDE / PER_THREAD, STEPS = SIDE * ACROSS / THREADS;
-constexpr int TILE_BYTES = Fp8Tile<>::bytes_for(SIDE, SIDE, 0, PACK);
 
 struct WeightTile {
     const Fp8Tensor *matrix;
-    unsigned matrix_start; /* in the run */
+    size_t matrix_start; /* in the run */
     int row, column;
 
-    __device__ WeightTile(const Fp8Weights &fp8, unsigned number) : matrix(fp8.matrices) {
-        unsigned tile = number;
+    __device__ explicit WeightTile(const Fp8Weights &fp8) : matrix(fp8.matrices) {
+        unsigned tile = blockIdx.x;
         for (unsigned tiles; tile >= (tiles = matrix->rows / SIDE * (matrix->columns / SIDE));
              matrix++)
             tile -= tiles;
-        matrix_start = (number - tile) * SIDE * SIDE;
+        matrix_start = size_t(blockIdx.x - tile) * SIDE * SIDE;
         row = tile / (matrix->columns / SIDE) * SIDE;
         column = tile % (matrix->columns / SIDE) * SIDE;
     }
@@ -205,40 +156,38 @@ struct WeightTile {
         return (step * THREADS + threadIdx.x) / ACROSS;
     }
 
-    __device__ unsigned own_index(int step) const {
-        return (matrix_start + row * matrix->columns + column) / PER_THREAD +
-               own_row(step) * (unsigned(matrix->columns) / PER_THREAD) + threadIdx.x % ACROSS;
+    __device__ size_t own_index(int step) const {
+        return (matrix_start + size_t(row + own_row(step)) * matrix->columns + column) /
+                   PER_THREAD +
+               threadIdx.x % ACROSS;
     }
 };
 
 template <typename Gradient, typename Weight, typename Moment>
-__global__ void __launch_bounds__(TEAMS *THREADS, 1)
+__global__ void __launch_bounds__(THREADS)
     adam_and_cast_kernel(UpdateRun run, __grid_constant__ const Fp8Weights fp8) {
-    StepFactors factors = *run.factors;
-    unsigned tiles = run.blocks / TILE_BLOCKS, turn = 0; /* A slow warp may still read the other. */
-#pragma unroll 1
-    for (unsigned number = own_team(); number < tiles;
-         number += gridDim.x * blockDim.y, turn ^= 1) {
-        extern __shared__ __align__(PACK) uint8_t memory[];
-        Fp8Tile<> bytes = {memory + (2 * threadIdx.y + turn) * TILE_BYTES, SIDE, SIDE, 0, PACK};
-        WeightTile tile(fp8, number);
-        Fetched<Gradient, Moment> fetched[STEPS];
+    auto bytes = Fp8Tile<>::in_shared_memory<SIDE, SIDE>();
+    WeightTile tile(fp8);
+    ThreadState<Moment> states[STEPS];
+    Values<Gradient> gradients[STEPS];
 #pragma unroll
-        for (int step = 0; step < STEPS; step++)
-            fetched[step] = {run, tile.own_index(step)};
-        BlockOwner owner = run.owners[tile.matrix_start / PARAMETER_BLOCK];
-        Caster<FP8_E4M3> caster(tile.matrix->scale);
-#pragma unroll
-        for (int step = 0; step < STEPS; step++) {
-            auto weights =
-                adam_step<Weight>(run, tile.own_index(step), fetched[step], factors, owner);
-            bytes.at<uint32_t>(tile.own_row(step), threadIdx.x % ACROSS * PER_THREAD) =
-                caster.pair(weights[0], weights[1]) | caster.pair(weights[2], weights[3]) << 16;
-        }
-        caster.raise_amax();
-        sync_some(1 + threadIdx.y, THREADS);
-        bytes.store<THREADS, false>(*tile.matrix, tile.row, tile.column, SIDE);
+    for (int step = 0; step < STEPS; step++) {
+        states[step] = ThreadState<Moment>(run, tile.own_index(step));
+        gradients[step] = load<Gradient>(run.gradients, tile.own_index(step));
     }
+    StepFactors factors = *run.factors;
+    BlockOwner owner = run.owners[tile.matrix_start / PARAMETER_BLOCK];
+    Caster<FP8_E4M3> caster(tile.matrix->scale);
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+        adam_step<Weight>(run, states[step], gradients[step], factors, owner);
+        auto weights = Values<Weight>::of([&](int i) { return states[step].each[i].weight; });
+        bytes.at<uint32_t>(tile.own_row(step), threadIdx.x % ACROSS * PER_THREAD) =
+            caster.pair(weights[0], weights[1]) | caster.pair(weights[2], weights[3]) << 16;
+    }
+    caster.raise_amax();
+    __syncthreads();
+    bytes.store<THREADS, false>(*tile.matrix, tile.row, tile.column, SIDE);
 }
 
 template <typename Gradient, typename Moment>
@@ -329,34 +278,13 @@ void with_types(Precision precision, const UpdateRun *run, Use use) {
               [&](auto tag) { wide ? use(tag, Type<float>()) : use(tag, Type<__nv_bfloat16>()); });
 }
 
-/* Whole pairs of multiprocessors, as the GEMMs beside them run in pairs. */
-Launch adam_launch(const UpdateRun &run) {
-    bool stays = run.multiprocessors > 0;
-    Launch shape = on_update_stream(run.fp8 ? run.blocks / TILE_BLOCKS : run.blocks);
-    if (stays)
-        shape = {dim3(run.multiprocessors), dim3(THREADS, TEAMS), STREAM_UPDATE, 0, 2, true};
-    shape.shared_bytes = run.fp8 ? (stays ? 2 * TEAMS : 1) * TILE_BYTES : 0;
-    return shape;
-}
-
-/* On an H100, a multiprocessor updates a layer in the time that it takes for so many tokens of the
- * layer's forward pass. A third of them all can use the memory's whole bandwidth. */
-int multiprocessors_for_adam(const Model *model, int64_t tokens) {
-    const CudaDevice &device = cuda_of(model->device);
-    if (device.capability != 90 || device.precision == PRECISION_FP32)
-        return 0;
-    int as_tokens = model->settings.fp8 ? 900 : 640;
-    int fair = int(device.multiprocessors * as_tokens / (as_tokens + tokens));
-    return ROUND_UP(MIN_OF(fair, device.multiprocessors / 3), 2);
-}
-
 template <typename Gradient, typename Weight, typename Moment>
 void launch_adam(CudaDevice &device, const UpdateRun &run) {
     if (!run.fp8)
-        launch(device, adam_kernel<Gradient, Weight, Moment>, adam_launch(run), run);
+        launch(device, adam_kernel<Gradient, Weight, Moment>, on_update_stream(run.blocks), run);
     else if constexpr (sizeof(Weight) == 2) /* See fp8_check(). */
-        launch(device, adam_and_cast_kernel<Gradient, Weight, Moment>, adam_launch(run), run,
-               *run.fp8);
+        launch(device, adam_and_cast_kernel<Gradient, Weight, Moment>,
+               on_update_stream(run.blocks / TILE_BLOCKS), run, *run.fp8);
 }
 
 void adam(Device *device, const UpdateRun *run) {
@@ -392,8 +320,7 @@ void lamb_weights(Device *device, const UpdateRun *run) {
 } // namespace
 
 const OptimizerKernels *optimizer_cuda_kernels() {
-    static const OptimizerKernels kernels = {accumulate,   measure,    decide,
-                                             adam,         true,       multiprocessors_for_adam,
-                                             lamb_moments, lamb_norms, lamb_weights};
+    static const OptimizerKernels kernels = {accumulate, measure,      decide,     adam,
+                                             true,       lamb_moments, lamb_norms, lamb_weights};
     return &kernels;
 }

@@ -98,7 +98,6 @@ static void update_and_cast(Tiny *tiny, Precision moments, bool overflows, bool 
                                              .moment_precision = moments,
                                              .schedule = {.rate = 0.1, .total_steps = 2},
                                              .loss_scaling = {.initial = 1}}};
-    settings.step_tokens = casts ? 50000 : 0; /* so two of Hopper's multiprocessors take it all */
     run_model(tiny, LAYOUTS, true, 0);
     Model *model = tiny->model;
     Error error = {0};

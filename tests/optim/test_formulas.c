@@ -261,9 +261,7 @@ static void run_case(Checks *checks, const ParameterTable *table, const Case *te
                        .raw = buffers + 4 * table->length};
     for (int i = 0; i < table->count; i++)
         parameter_initialize(table, &table->parameters[i], 1, harness.before);
-    /* For so many tokens, Hopper sets two multiprocessors aside for Adam. */
-    OptimizerSettings settings = {
-        .recipe = test->recipe, .accumulates = test->micro_batches > 1, .step_tokens = 50000};
+    OptimizerSettings settings = {.recipe = test->recipe, .accumulates = test->micro_batches > 1};
     bool ok = replica_open(&harness.replica, target, table, harness.before, &settings, error);
     for (int step = 0; ok && test->steps[step]; step++)
         ok = run_step(checks, &harness, test, step, error);

@@ -46,11 +46,9 @@ bool plan_create(TrainingPlan *plan, const TrainingRequest *request, const Proce
         .keeps_cap = request->token_cap > 0,
         .admit = admit_run,
         .context = &(TrainingWindows){&plan->sampler, request->dev}};
-    if (!sampler_create(&plan->sampler, request->windows, request->sampling, group->ranks, error))
-        return false;
-    workload.optimizer.step_tokens =
-        window_list_tokens(sampler_batch(&plan->sampler, 0), request->windows) / group->ranks;
-    return planner_fit(&plan->fit, &workload, group, request->limits, error);
+    return sampler_create(&plan->sampler, request->windows, request->sampling, group->ranks,
+                          error) &&
+           planner_fit(&plan->fit, &workload, group, request->limits, error);
 }
 
 void plan_free(TrainingPlan *plan) {
