@@ -415,8 +415,8 @@ static void attention_leaves_the_bytes_of_a_cast(void **state) {
     check_attention(PRECISION_FP16, 64, false, 0, RAGGED);
     check_attention(PRECISION_FP16, 64, true, 0.1F, MIXED);
     check_attention(PRECISION_FP16, 64, false, 0, MIXED);
-    int many[ON_CPU ? 3 : 200] = {0}; /* more than a card has multiprocessors */
-    for (size_t i = 0; i + 1 < COUNT_OF(many); i++)
+    int many[200] = {0}; /* more than a card has multiprocessors */
+    for (size_t i = 0; i < (ON_CPU ? 2 : COUNT_OF(many) - 1); i++)
         many[i] = 1 + (int)(i * 83 % 290);
     check_attention(PRECISION_FP16, 64, true, 0.1F, many);
     check_attention(PRECISION_BF16, 64, true, 0, LONG);
