@@ -37,7 +37,7 @@ typedef struct {
 static Bench bench_open(Precision precision) {
     Bench bench = {.device = open_device(precision),
                    .random = random_stream(8, RANDOM_SAMPLING, 0)};
-    ModelConfig config = {.layers = 1, .hidden = WIDEST, .heads = 12, .intermediate = OUTPUTS};
+    ModelConfig config = {.layers = 1, .hidden = 2 * WIDEST, .heads = 24, .intermediate = OUTPUTS};
     Error error = {0};
     bench.arena.base =
         bench.device->runtime->allocate(bench.device, MEMORY_DEVICE, 256 << 20, &error);
