@@ -121,6 +121,7 @@ static void launch_passes(Model *model, const Batch *batch, Passes passes) {
 }
 
 const float *model_predict(Model *model, const Batch *batch) {
+    REQUIRE(!model->has_only_casts);
     require_within_limits(model, batch);
     if (model->settings.use != MODEL_TRAINS && batch->rows <= MOST_GRAPHED_ROWS)
         launch_passes(model, batch, PASS_FORWARD);

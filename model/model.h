@@ -49,6 +49,7 @@ typedef struct {
     Fp8Scale *fp8_scales; /* all the state that FP8 adds to a run */
     int fp8_scale_count;
     bool weights_are_cast; /* with today's scales; if not, the next forward pass sees to it */
+    bool has_only_casts;   /* The optimizer has left the layers' matrices in `weights` behind. */
     /* [stages] each. A pass waits for `stage_ready` before it touches a stage's weights or
      * gradients, and records `stage_done` when the stage's gradients are complete. */
     Event **stage_ready;

@@ -94,6 +94,7 @@ Fp8Weights model_fp8_weights(const Model *model, int layer) {
 }
 
 void model_cast_weights(const Model *model, int layer, Stream stream) {
+    REQUIRE(!model->has_only_casts);
     Device *device = model->device;
     Fp8Weights fp8 = model_fp8_weights(model, layer);
     for (LayerLinear linear = 0; linear < LINEAR_COUNT; linear++) {

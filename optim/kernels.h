@@ -24,7 +24,7 @@ typedef struct {
     float *master; /* may lie in pinned host memory, and so may the moments */
     void *first, *second;
     Precision moment_precision;
-    void *weights;          /* the model's rounded copy */
+    void *weights;          /* the model's rounded copy; may be NULL beside `fp8` */
     LambNorms *block_norms; /* [blocks] */
 
     UpdateConstants constants;

@@ -111,10 +111,17 @@ void optimizer_collect(Optimizer *optimizer, bool last_of_step) {
     optimizer->collecting = !last_of_step;
 }
 
+/* Rounded matrices are a tenth of the update's traffic. In FP8 only a prediction reads them, or a
+ * cast for a second micro-batch, or for a later rule. */
+static bool casts_suffice(const Optimizer *optimizer) {
+    return optimizer->settings.only_trains && !optimizer->settings.accumulates &&
+           !UPDATE_RULES[optimizer->settings.recipe.kind].warm_up;
+}
+
 /* In FP8 a layer's new weights are also cast: by the update itself where it can, which takes the
  * whole layer, and else after it. */
 static void update_stage(Optimizer *optimizer, int stage) {
-    const Model *model = optimizer->model;
+    Model *model = optimizer->model;
     Bucket bucket = bucket_of(optimizer, stage);
     Collective *collective = optimizer->settings.collective;
     bool sharded = optimizer->settings.sharded;
@@ -124,6 +131,8 @@ static void update_stage(Optimizer *optimizer, int stage) {
     if (casts && optimizer->rule->can_cast && optimizer->kernels->can_cast && !sharded) {
         fp8 = model_fp8_weights(model, stage - 1);
         run.fp8 = &fp8;
+        model->has_only_casts = casts_suffice(optimizer);
+        run.weights = model->has_only_casts ? NULL : run.weights;
     }
     if (bucket.length > 0)
         optimizer->rule->update(optimizer, &run);

@@ -23,6 +23,7 @@ typedef struct {
     /* The state of this many stages, from the last, lies in pinned host memory. The update's
      * kernels reach it there, so it moves both ways at once, beside the next forward pass. */
     int offloaded_stages;
+    bool only_trains; /* The model will not be asked to predict. */
 } OptimizerSettings;
 
 typedef struct Optimizer Optimizer;

@@ -128,9 +128,13 @@ __device__ void for_each_run(const Arguments &op, const Fp8Tensor &cast, Use use
         int top = start + block * height;
         if (top >= op.batch.rows)
             return;
+        int run = uniform(threadIdx.y);
 #pragma unroll 1
-        for (int run = uniform(threadIdx.y); run < height / ROWS; run += blockDim.y)
+        for (; run < height / ROWS; run += blockDim.y)
             use(top + run * ROWS, run);
+        /* Racecheck loses track of a block whose warps have passed unequal numbers of barriers. */
+        if (run - int(threadIdx.y) < height / ROWS)
+            sync_some(1 + threadIdx.y, blockDim.x);
         if (FP8)
             store_transposed_tile(cast, top, height / ROWS);
     }

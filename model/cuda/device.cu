@@ -77,13 +77,13 @@ bool identify(CudaDevice &device, int index, Error *error) {
     return cuda_is_healthy(device, error);
 }
 
-/* Traffic comes first, as every other rank waits for it, and it needs few multiprocessors. The main
- * stream is this rank's critical path, and the others fill the multiprocessors that it leaves idle.
- * A smaller number is a higher priority. */
+/* Traffic comes first, as every other rank waits for it, and it needs few multiprocessors. The two
+ * streams of a pass take turns, so that a wgrad runs while its operands are still in the cache. The
+ * update fills what they leave idle. A smaller number is a higher priority. */
 int priority_of(int stream, int lowest, int highest) {
     if (stream == STREAM_TRAFFIC)
         return highest;
-    return stream == STREAM_MAIN ? MAX_OF(highest, lowest - 1) : lowest;
+    return stream == STREAM_UPDATE ? lowest : MAX_OF(highest, lowest - 1);
 }
 
 bool create_streams(CudaDevice &device, Error *error) {

@@ -65,7 +65,8 @@ struct ThreadState {
     template <typename Weight>
     __device__ void store_weights(const UpdateRun &run) const {
         store<float>(run.master, index, [&](int i) { return each[i].weight; });
-        store<Weight>(run.weights, index, [&](int i) { return each[i].weight; });
+        if (run.weights)
+            store<Weight>(run.weights, index, [&](int i) { return each[i].weight; });
     }
 };
 

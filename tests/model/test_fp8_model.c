@@ -97,7 +97,8 @@ static void update_and_cast(Tiny *tiny, Precision moments, bool overflows, bool 
                                              .layer_decay = 0.5,
                                              .moment_precision = moments,
                                              .schedule = {.rate = 0.1, .total_steps = 2},
-                                             .loss_scaling = {.initial = 1}}};
+                                             .loss_scaling = {.initial = 1}},
+                                  .only_trains = moments == PRECISION_BF16};
     run_model(tiny, LAYOUTS, true, 0);
     Model *model = tiny->model;
     Error error = {0};

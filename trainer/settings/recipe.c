@@ -48,7 +48,7 @@ static int64_t steps_in(double epochs, int64_t steps_per_epoch) {
 }
 
 /* A run that crops ends on whole windows, since those are what its model will be asked about. */
-#define CROPPED_PART 0.85
+#define CROPPED_PART 0.7
 
 SamplerSettings recipe_sampling(const Options *options, const WindowSet *windows, int batch_size,
                                 int64_t *scheduled_steps) {

@@ -298,7 +298,7 @@ static void a_run_that_crops_resumes_exactly(void **state) {
     write_text(*state, "train.json",
                "context,question,answer\n" FORTY_TOKENS "Ann. " FORTY_TOKENS ",Who?,Ann\n");
 #define CROPS TOY_TRAIN "--crop_share 1 --num_train_epochs 20 "
-    assert_contains(toy_run(*state, CROPS "--output_dir whole").err, "cropped, until step 17");
+    assert_contains(toy_run(*state, CROPS "--output_dir whole").err, "cropped, until step 14");
     toy_run(*state, CROPS "--output_dir parts --save_steps 9 --max_steps 9");
     toy_run(*state, CROPS "--output_dir parts --resume --overwrite_output_dir");
     assert_true(toy_files_equal(*state, "whole/model.safetensors", "parts/model.safetensors"));
@@ -306,7 +306,7 @@ static void a_run_that_crops_resumes_exactly(void **state) {
                  "{'scheduler': {'type': 'WarmupDecayLR', "
                  "'params': {'total_num_steps': 10, 'warmup_max_lr': 1e-4}}}");
     assert_contains(toy_run(*state, CROPS "--deepspeed_config short.json --output_dir short").err,
-                    "cropped, until step 8");
+                    "cropped, until step 7");
     toy_run(*state, CROPS "--crop_share 0 --output_dir plain");
     assert_false(toy_files_equal(*state, "whole/model.safetensors", "plain/model.safetensors"));
 }
