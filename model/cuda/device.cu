@@ -78,8 +78,8 @@ bool identify(CudaDevice &device, int index, Error *error) {
 }
 
 /* Traffic comes first, as every other rank waits for it, and it needs few multiprocessors. The two
- * streams of a pass take turns, so that a wgrad runs while its operands are still in the cache. The
- * update fills what they leave idle. A smaller number is a higher priority. */
+ * streams of a pass are equals, which is a little faster than holding the wgrads back. The update
+ * fills what they leave idle. A smaller number is a higher priority. */
 int priority_of(int stream, int lowest, int highest) {
     if (stream == STREAM_TRAFFIC)
         return highest;

@@ -86,7 +86,8 @@ static void newer_models_recipes_correct_adams_bias(void **state) {
 
 static void the_fast_recipes_choose_fp8_unless_a_flag_declines(void **state) {
     (void)state;
-    char *paths[] = {"configs/fast-bert-large.json", "configs/fast-roberta-large.json"};
+    char *paths[] = {"configs/fast-bert-large.json", "configs/fast-roberta-large.json",
+                     "configs/cropped-bert-large.json"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         Result result;
         Error error = {0};
