@@ -132,7 +132,8 @@ __device__ void for_each_run(const Arguments &op, const Fp8Tensor &cast, Use use
 #pragma unroll 1
         for (; run < height / ROWS; run += blockDim.y)
             use(top + run * ROWS, run);
-        /* Racecheck loses track of a block whose warps have passed unequal numbers of barriers. */
+        /* Racecheck reports false hazards once warps have passed unequal numbers of barriers. This
+         * evens out the backward pass; the forward pass is uneven only in its last wave. */
         if (run - int(threadIdx.y) < height / ROWS)
             sync_some(1 + threadIdx.y, blockDim.x);
         if (FP8)
